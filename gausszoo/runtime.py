@@ -1,0 +1,66 @@
+"""Threads and progress bars.
+
+Compiled JAX functions release the interpreter lock, so chains, repeats and restarts run in plain
+threads. That needs one compilation, no fork (JAX hangs after one) and no device count fixed at start-up.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_worker = threading.local()
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def parallel(function: Callable[[T], R], items: Iterable[T], most: int = 16) -> list[R]:
+    """Map over `items` in at most `most` threads, in order. Inside another such map it runs in series."""
+    jobs = list(items)
+    workers = min(len(jobs), cores(), most)
+    if workers <= 1 or hasattr(_worker, "stop"):
+        return [function(job) for job in jobs]
+    stop = threading.Event()
+
+    def work(job: T) -> R:
+        _worker.stop = stop
+        stop_if_cancelled()
+        return function(job)
+
+    # BLAS threads would fight the workers for the same cores.
+    with _libraries().limit(limits=cores() // workers, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+        try:
+            futures = [pool.submit(work, job) for job in jobs]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            stop.set()
+
+
+def stop_if_cancelled() -> None:
+    """End this worker if a sibling failed or the user pressed Ctrl-C. Long loops call it now and then."""
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise CancelledError
+
+
+def progress(label: str, total: int | None, unit: str) -> tqdm:
+    """A bar on standard error, shown on a terminal once the work has taken a second."""
+    return tqdm(total=total, desc=label, unit=f" {unit}", delay=1, leave=False, disable=None)
