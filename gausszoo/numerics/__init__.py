@@ -1,0 +1,10 @@
+"""Arrays in, arrays out. Importing this switches JAX to 64-bit floats, which Cholesky factors need."""
+
+from typing import Any, TypeAlias
+
+import jax
+
+jax.config.update("jax_enable_x64", True)
+
+Array: TypeAlias = Any
+"""A NumPy array, a JAX array or tracer, or a Python number: most of the algebra takes any of them."""

@@ -1,0 +1,82 @@
+"""Correlation functions.
+
+Each takes two sets of points as lists with one array per input dimension, and broadcasts them against
+each other. So one function gives a matrix (columns against rows), its diagonal, or a vector of lags.
+Summing one dimension at a time never builds an N x N x D array.
+"""
+
+from collections.abc import Sequence
+from math import prod
+
+import jax.numpy as jnp
+
+from gausszoo.numerics import Array
+
+Points = Sequence[Array]
+
+
+def _squared_distance(a: Points, b: Points, lengthscale: Array) -> Array:
+    precision = lengthscale**-2.0
+    return sum((p - q) ** 2 * precision[d] for d, (p, q) in enumerate(zip(a, b, strict=True)))
+
+
+def _distance(a: Points, b: Points, lengthscale: Array) -> Array:
+    if len(a) == 1:
+        return jnp.abs(a[0] - b[0]) / lengthscale[0]
+    # The floor keeps the derivative of the root finite where two points coincide.
+    return jnp.sqrt(jnp.maximum(_squared_distance(a, b, lengthscale), 1e-100))
+
+
+def se(a: Points, b: Points, lengthscale: Array) -> Array:
+    """exp(-r²/2), where r is the distance in lengthscales."""
+    return jnp.exp(-0.5 * _squared_distance(a, b, lengthscale))
+
+
+def matern12(a: Points, b: Points, lengthscale: Array) -> Array:
+    """exp(-r)."""
+    return jnp.exp(-_distance(a, b, lengthscale))
+
+
+def matern32(a: Points, b: Points, lengthscale: Array) -> Array:
+    """(1 + √3 r) exp(-√3 r)."""
+    s = 3**0.5 * _distance(a, b, lengthscale)
+    return (1 + s) * jnp.exp(-s)
+
+
+def matern52(a: Points, b: Points, lengthscale: Array) -> Array:
+    """(1 + √5 r + 5r²/3) exp(-√5 r)."""
+    s = 5**0.5 * _distance(a, b, lengthscale)
+    return (1 + s + s**2 / 3) * jnp.exp(-s)
+
+
+def rq(a: Points, b: Points, lengthscale: Array, alpha: Array) -> Array:
+    """(1 + r²/2α)^-α."""
+    return jnp.exp(-alpha * jnp.log1p(_squared_distance(a, b, lengthscale) / (2 * alpha)))
+
+
+def _phase_difference(p: Array, q: Array, frequency: Array) -> tuple[Array, Array]:
+    """Sine and cosine of frequency·(p - q). The addition formulas need N sines where a matrix needs N²."""
+    sin_p, cos_p = jnp.sin(frequency * p), jnp.cos(frequency * p)
+    sin_q, cos_q = jnp.sin(frequency * q), jnp.cos(frequency * q)
+    return sin_p * cos_q - cos_p * sin_q, cos_p * cos_q + sin_p * sin_q
+
+
+def periodic(a: Points, b: Points, lengthscale: Array, period: Array) -> Array:
+    """exp(-2 Σ sin²(π (x - x′)/period) / lengthscale²). This lengthscale has no unit."""
+    sines = (_phase_difference(a[d], b[d], jnp.pi / period[d])[0] for d in range(len(a)))
+    return jnp.exp(-2 * sum(sine**2 * lengthscale[d] ** -2.0 for d, sine in enumerate(sines)))
+
+
+def cosine(a: Points, b: Points, period: Array) -> Array:
+    """∏ cos(2π (x - x′)/period)."""
+    return prod(_phase_difference(a[d], b[d], 2 * jnp.pi / period[d])[1] for d in range(len(a)))
+
+
+def linear(a: Points, b: Points, lengthscale: Array) -> Array:
+    """Σ x x′ / lengthscale²."""
+    return sum(a[d] * b[d] * lengthscale[d] ** -2.0 for d in range(len(a)))
+
+
+def constant(a: Points, b: Points) -> Array:
+    """1."""
+    return 1.0
