@@ -1,0 +1,175 @@
+"""Finding the modes of a density, and its curvature at each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import optimize, special
+
+from gausszoo.errors import InferenceError
+from gausszoo.inference.target import Target
+from gausszoo.numerics import Array
+from gausszoo.runtime import parallel, progress
+
+Objective = Callable[[Array], tuple[float, Array]]
+
+_MOST_MODES = 12
+_NEGLIGIBLE = 25.0
+"""Optima this many nats below the best are not examined."""
+_MOST_CURVATURE_DIMENSIONS = 300
+
+
+@dataclass
+class Mode:
+    """A local maximum.
+
+    Attributes:
+        root: root·rootᵀ is the covariance of the Laplace approximation, made positive where it is not.
+        peaked: whether the density curves down in every direction, so that `root` can be believed.
+        converged: whether the gradient vanishes.
+        starts: how many searches ended here.
+    """
+
+    z: Array
+    value: float
+    root: Array | None
+    peaked: bool
+    converged: bool
+    starts: int = 1
+
+    @property
+    def log_mass(self) -> float:
+        """The Laplace estimate of the log of the density's integral around here."""
+        assert self.root is not None
+        return self.value + np.linalg.slogdet(self.root)[1] + len(self.z) / 2 * np.log(2 * np.pi)
+
+    def whiten(self, z: Array) -> Array:
+        assert self.root is not None
+        return np.linalg.solve(self.root, (z - self.z).T).T
+
+
+def default_restarts(target: Target) -> int:
+    """Fewer for a density that is dear to evaluate."""
+    return target.structure.by_cost(32, 12, 4)
+
+
+def find_modes(
+    target: Target,
+    rng: np.random.Generator,
+    restarts: int | None = None,
+    *,
+    prior: bool = True,
+    jacobian: bool = True,
+) -> list[Mode]:
+    """The distinct optima that restarts reach, best first."""
+    objective = partial(target.value_and_grad, prior=prior, jacobian=jacobian)
+    starts = _starts(target, rng, restarts or default_restarts(target))
+    scale = target.prior_frame[1]
+    objective(starts[0])  # compile before the threads start
+    with progress("searching for modes", len(starts), "starts") as bar:
+
+        def search(start: Array) -> tuple[float, Array, bool]:
+            end = _climb(objective, start, scale)
+            bar.update()
+            return end
+
+        ends = sorted(parallel(search, starts), key=lambda end: -end[0])
+    if not np.isfinite(ends[0][0]):
+        raise InferenceError("the gradient of the log density is not finite at any starting point")
+
+    modes: list[Mode] = []
+    for value, z, converged in ends:
+        if value < ends[0][0] - _NEGLIGIBLE:
+            break
+        same = next((mode for mode in modes if _same(objective, mode, z, value)), None)
+        if same is None and len(modes) < _MOST_MODES:
+            found = (
+                _polish(objective, z, scale)
+                if target.dim <= _MOST_CURVATURE_DIMENSIONS
+                else Mode(z, value, None, False, converged)
+            )
+            same = next((mode for mode in modes if _same(objective, mode, found.z, found.value)), None)
+            modes += [found] * (same is None)
+        if same is not None:
+            same.starts += 1
+    return sorted(modes, key=lambda mode: -mode.value)
+
+
+def shares(modes: list[Mode]) -> list[tuple[Mode, float]]:
+    """The true peaks with the Laplace estimate of their share of the mass, largest first."""
+    peaks = sorted(
+        (mode for mode in modes if mode.peaked and mode.converged), key=lambda mode: -mode.log_mass
+    )
+    return list(zip(peaks, special.softmax([mode.log_mass for mode in peaks]), strict=True)) if peaks else []
+
+
+def _starts(target: Target, rng: np.random.Generator, count: int) -> Array:
+    """The centre of the prior, the model's hints, the best of many prior draws, and plain prior draws."""
+    pool = target.evaluate(np.vstack([target.prior_frame[0], target.from_prior(rng, 16 * count)]))
+    usable = np.flatnonzero(np.isfinite(pool.log_density))
+    if not len(usable):
+        raise InferenceError(f"the log density is not finite at any of {16 * count} draws from the prior")
+    best = usable[np.argsort(-pool.log_density[usable])][: (count + 1) // 2]
+    chosen = list(dict.fromkeys([*best, *usable]))[:count]
+    starts = [pool.z[chosen]]
+    for hint in target.model.hints():
+        some = pool.take(rng.permutation(usable)[:32])
+        values = some.values | {
+            name: np.broadcast_to(value, some.values[name].shape) for name, value in hint.items()
+        }
+        hinted = target.evaluate(target.unconstrain(values))
+        starts.append(hinted.z[np.argsort(-hinted.log_density)[: 1 + (count > 12)]])
+    return np.vstack(starts)
+
+
+def _climb(objective: Objective, start: Array, scale: Array) -> tuple[float, Array, bool]:
+    """L-BFGS in units of the prior's width."""
+    first = objective(start)[0]
+    if not np.isfinite(first):
+        return -np.inf, start, False
+    lowest = [first]
+
+    def loss(w: Array) -> tuple[float, Array]:
+        value, gradient = objective(start + scale * w)
+        if not np.isfinite(value):  # a finite wall makes the line search step back, where infinity stops it
+            return 10.0 + (first - lowest[0]), np.zeros(len(w))
+        lowest[0] = min(lowest[0], value)
+        return first - value, -scale * gradient
+
+    options = {"maxcor": 30, "maxiter": 1000 + 10 * len(start), "ftol": 1e-11, "gtol": 1e-3}
+    result = optimize.minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    return first - result.fun, start + scale * result.x, bool(result.success)
+
+
+def _polish(objective: Objective, z: Array, scale: Array) -> Mode:
+    """Newton steps, with the Hessian from differences of the gradient, which need no further compilation.
+
+    The second pass takes its differences along the axes that the first one found, so its step suits the
+    posterior however much narrower than the prior that is.
+    """
+    (value, gradient), root, step = objective(z), np.diag(scale / 100), 0.05
+    for widest in (300.0, 10.0):
+        slopes = np.array(
+            parallel(lambda point: objective(point)[1], np.vstack([z + step * root.T, z - step * root.T]))
+        )
+        hessian = (slopes[len(z) :] - slopes[: len(z)]) @ root / (2 * step)
+        curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+        root = root @ axes / np.sqrt(np.maximum(np.abs(curvatures), widest**-2))
+        for _ in range(3):
+            newton = root.T @ gradient
+            proposal = z + root @ newton / max(1.0, np.linalg.norm(newton))
+            trial = objective(proposal)
+            if not trial[0] > value - 1e-9 or np.linalg.norm(newton) < 1e-7:
+                break
+            z, (value, gradient) = proposal, trial
+    return Mode(
+        z, value, root, bool(curvatures.min() > widest**-2), bool(np.linalg.norm(root.T @ gradient) < 0.1)
+    )
+
+
+def _same(objective: Objective, mode: Mode, z: Array, value: float) -> bool:
+    """Close to the mode in its own widths, or as high with no valley between, as on a plateau."""
+    if mode.peaked and np.linalg.norm(mode.whiten(z)) < 0.3:
+        return True
+    return abs(mode.value - value) < 0.02 and objective((mode.z + z) / 2)[0] > value - 0.02

@@ -1,0 +1,209 @@
+"""Stochastic variational inference with a Gaussian in unconstrained space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import solve_triangular
+
+from gausszoo.inference.checks import covers_modes, enough_draws
+from gausszoo.inference.method import Evidence, Method, Problem, Result, graded
+from gausszoo.inference.modes import Mode, find_modes, shares
+from gausszoo.inference.target import Target
+from gausszoo.models.tracing import Structure
+from gausszoo.numerics import Array, weights
+from gausszoo.runtime import progress
+
+_WINDOW = 100
+_MOST_FULL_RANK = 300
+
+
+class _Guide(NamedTuple):
+    """A Gaussian over the latents and a point for the params, in the units of a `_Frame`."""
+
+    loc: Array
+    log_sd: Array
+    lower: Array | None
+
+
+class _Frame(NamedTuple):
+    """Where the guide starts, and its starting shape: a lower-triangular root, or just sds."""
+
+    centre: Array
+    step: Array
+    """Scales moves of the centre: a matrix or its diagonal."""
+    root: Array
+
+    def draw(self, guide: _Guide, noise: Array) -> Array:
+        spread = _times(self.root, _times(_factor(guide), noise))
+        return (
+            self.centre + _times(self.step, guide.loc) + jnp.pad(spread, (0, len(self.centre) - len(spread)))
+        )
+
+    def log_density(self, guide: _Guide, z: Array) -> Array:
+        shift = (z - self.centre - _times(self.step, guide.loc))[: len(self.root)]
+        white = _divide(_factor(guide), _divide(self.root, shift))
+        log_det = jnp.sum(guide.log_sd + jnp.log(self.root if self.root.ndim == 1 else jnp.diag(self.root)))
+        return -0.5 * jnp.sum(white**2 + jnp.log(2 * jnp.pi)) - log_det
+
+
+def _factor(guide: _Guide) -> Array:
+    sd = jnp.exp(guide.log_sd)
+    return sd if guide.lower is None else sd[:, None] * (jnp.eye(len(sd)) + jnp.tril(guide.lower, -1))
+
+
+def _times(matrix: Array, vector: Array) -> Array:
+    return matrix @ vector if matrix.ndim == 2 else matrix * vector
+
+
+def _divide(matrix: Array, vector: Array) -> Array:
+    return solve_triangular(matrix, vector, lower=True) if matrix.ndim == 2 else vector / matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class SVI(Method):
+    """Maximises the ELBO by Adam from the Laplace approximation, and checks the result by importance sampling.
+
+    Attributes:
+        mean_field: ignore correlations. Above 300 dimensions the guide always does.
+        tolerance: stop when the guide, averaged over 100 steps, moves by less than this many sds.
+    """
+
+    name = "svi"
+    learns_params = True
+    least: ClassVar = {"draws": 30}
+    mean_field: bool = False
+    learning_rate: float = 0.05
+    tolerance: float = 0.02
+    max_steps: int = 20_000
+    draws: int = 4000
+
+    def refuse(self, structure: Structure) -> str | None:
+        return super().refuse(structure) or (None if structure.dim else "the model has no latent variables")
+
+    def run(self, target: Target, rng: np.random.Generator) -> Result:
+        modes, dim = find_modes(target, rng), target.structure.dim
+        full = not self.mean_field and dim <= _MOST_FULL_RANK
+        frame = _frame(target, modes, full)
+        start = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
+        guide, trace, converged = self._optimise(target, frame, start, rng)
+
+        draw = jax.jit(jax.vmap(lambda noise: (z := frame.draw(guide, noise), frame.log_density(guide, z))))
+        z, log_q = jax.device_get(draw(rng.normal(size=(self.draws, dim))))
+        points = target.evaluate(z)
+        log_ratio = points.log_density - log_q
+        smoothed, k = weights.pareto_smooth(log_ratio)
+        corrected = weights.normalise(smoothed)
+        ess = weights.kish(corrected)
+
+        mean, sd = weights.moments(z[:, :dim], corrected)
+        error = np.maximum(np.abs(mean - z[:, :dim].mean(axis=0)), np.abs(sd - z[:, :dim].std(axis=0))) / z[
+            :, :dim
+        ].std(axis=0)
+        sampler = "Use nuts." if full else "Set svi.mean_field=false, or use nuts."
+        problems = [
+            # When nearly all weights are alike, a few large ones mean a thin tail and no more.
+            *graded(
+                k,
+                0.7,
+                0.7 + 1e-9 if ess < self.draws / 2 else np.inf,
+                f"The posterior has mass where the approximation has too little (Pareto k {k:.2f}; it should be below 0.7).",
+                sampler,
+            ),
+            *graded(
+                error.max(),
+                0.1,
+                0.25,
+                f"The approximation's mean or sd of {target.labels[error.argmax()]} is off by about {error.max():.2f} sds.",
+                sampler,
+            ),
+            *enough_draws(ess, sampler),
+            *covers_modes(modes, z, "Use nested."),
+        ]
+        if not converged:
+            problems.append(
+                Problem("fail", "The optimiser was still moving when it stopped.", "Raise svi.max_steps.")
+            )
+        elbo = (
+            Evidence(float(log_ratio.mean()), float(log_ratio.std() / np.sqrt(self.draws)), "lower bound")
+            if np.isfinite(log_ratio).all()
+            else None
+        )
+        summary = f"A {'full-rank' if full else 'mean-field'} Gaussian, after {len(trace) * _WINDOW:,} steps."
+        return Result(
+            points, "variational", summary, ess, problems, elbo, details={"pareto_k": k, "elbo": trace}
+        )
+
+    def _optimise(
+        self, target: Target, frame: _Frame, guide: _Guide, rng: np.random.Generator
+    ) -> tuple[_Guide, list[float], bool]:
+        """Halve the step whenever a window brings no clear gain, and stop once its average stands still."""
+        particles, rate = target.structure.by_cost(8, 2, 1), self.learning_rate
+        state, window = _window(target, frame, guide)
+        trace: list[float] = []
+        with progress(self.name, None, "steps") as bar:
+            while len(trace) * _WINDOW < self.max_steps:
+                previous = guide
+                state, elbos, guide = window(
+                    state, rate, rng.normal(size=(_WINDOW, particles, len(guide.log_sd)))
+                )
+                elbos, guide = np.asarray(elbos)[np.isfinite(elbos)], jax.device_get(guide)
+                trace.append(float(elbos.mean()) if len(elbos) else -np.inf)
+                bar.update(_WINDOW)
+                if len(trace) > 1 and not trace[-1] - trace[-2] > 2 * elbos.std() / np.sqrt(_WINDOW / 2):
+                    moves = np.append(
+                        guide.log_sd - previous.log_sd,
+                        (guide.loc - previous.loc)[: len(guide.log_sd)] / np.exp(guide.log_sd),
+                    )
+                    if np.sqrt(np.mean(moves**2)) < self.tolerance:
+                        return guide, trace, True
+                    rate /= 2
+        return guide, trace, False
+
+
+def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable[..., Any]]:
+    """The optimiser's state, and a function that takes a window of steps and averages them."""
+    import optax
+
+    adam = optax.chain(optax.zero_nans(), optax.clip(100.0), optax.scale_by_adam(b2=0.99))
+
+    def elbo(guide: _Guide, noises: Array) -> Array:
+        def one(noise: Array) -> Array:
+            # Without the score term the gradient has no noise at an exact fit (Roeder, Wu and Duvenaud, 2017).
+            z = frame.draw(guide, noise)
+            return target.log_density(z) - frame.log_density(jax.lax.stop_gradient(guide), z)
+
+        return jax.vmap(one)(noises).mean()
+
+    @jax.jit
+    def window(state: Any, rate: float, noises: Array) -> tuple[Any, Array, _Guide]:
+        def step(carry: Any, noise: Array) -> tuple[Any, Array]:
+            (guide, moments), total = carry
+            value, gradient = jax.value_and_grad(elbo)(guide, noise)
+            direction, moments = adam.update(gradient, moments)
+            guide = jax.tree.map(lambda now, move: now + rate * move, guide, direction)
+            return (
+                (guide, moments),
+                jax.tree.map(lambda sum_, now: sum_ + now / _WINDOW, total, guide),
+            ), value
+
+        (state, average), values = jax.lax.scan(step, (state, jax.tree.map(jnp.zeros_like, start)), noises)
+        return state, values, average
+
+    return (start, jax.jit(adam.init)(start)), window
+
+
+def _frame(target: Target, modes: list[Mode], full: bool) -> _Frame:
+    peaks, dim = shares(modes), target.structure.dim
+    if not (peaks and modes[0].peaked):
+        centre, width = target.prior_frame
+        return _Frame(centre, width, 0.1 * width[:dim])
+    mode = peaks[0][0]
+    assert mode.root is not None
+    if not full:
+        return _Frame(mode.z, mode.root, 1 / np.linalg.norm(np.linalg.inv(mode.root), axis=0)[:dim])
+    lower = np.linalg.qr(mode.root[:dim].T, mode="r").T
+    return _Frame(mode.z, mode.root, lower * np.sign(np.diag(lower)))

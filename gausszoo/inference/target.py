@@ -1,0 +1,188 @@
+"""A model as a density on a flat vector of unconstrained numbers. Every method sees this one density."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import ndtri
+from numpyro import handlers
+
+from gausszoo.models.base import Model
+from gausszoo.models.tracing import (
+    FullBatch,
+    Message,
+    Site,
+    Structure,
+    constrainer,
+    initial_value,
+    is_unknown,
+    log_density,
+    structure,
+)
+from gausszoo.numerics import Array
+from gausszoo.numerics.quantiles import quantile
+from gausszoo.runtime import parallel, stop_if_cancelled
+
+_EDGE = 1e-15
+
+
+class Points(NamedTuple):
+    """Positions in unconstrained space, and what the program gives at each. NaN marks a failed evaluation."""
+
+    z: Array
+    log_prior: Array
+    log_likelihood: Array
+    log_jacobian: Array
+    values: dict[str, Array]
+    """Latent, param and deterministic sites."""
+
+    @property
+    def log_density(self) -> Array:
+        """The unnormalised log posterior of z; -inf where it could not be computed."""
+        total = self.log_prior + self.log_likelihood + self.log_jacobian
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def take(self, index: Array) -> "Points":
+        return jax.tree.map(lambda array: array[index], self)
+
+
+def concatenate(parts: list[Any]) -> Any:
+    """Join arrays, or `Points`, along their first axis."""
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+class Target:
+    """Compiles a model's density on first use. `z` holds the latents, then any params.
+
+    The public methods take and return NumPy arrays with one row for each point.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.structure: Structure = structure(model)
+        self.sites = (*self.structure.latents, *self.structure.params)
+        self.labels = [site.name for site in self.sites for _ in range(site.size)]
+        self.dim = len(self.labels)
+        self.batch = int(np.clip(2**19 // self.structure.largest, 1, 64))
+        self.evaluate: Callable[[Array], Points] = self._batched(self.at, self.batch)
+        self.from_cube: Callable[[Array], Array] = self._batched(self._from_cube, 64)
+        self.unconstrain: Callable[[Mapping[str, Array]], Array] = self._batched(self._unconstrain, 64)
+        self._gradient = jax.jit(jax.value_and_grad(self.log_density))
+
+    def at(self, z: Array) -> Points:
+        """Run the program at one position. Traceable."""
+        parts, log_jacobians = self._split(z), {}
+
+        def constrain(msg: Message) -> Array:
+            transform, free = constrainer(msg), parts[msg["name"]]
+            if msg["type"] == "sample":
+                log_jacobians[msg["name"]] = jnp.sum(transform.log_abs_det_jacobian(free, transform(free)))
+            return transform(free)
+
+        trace = self._trace(constrain)
+        samples = [site for site in trace.values() if site["type"] == "sample"]
+        return Points(
+            z,
+            sum((log_density(site) for site in samples if site["name"] in parts), jnp.zeros(())),
+            sum((log_density(site) for site in samples if site["name"] not in parts), jnp.zeros(())),
+            sum(log_jacobians.values(), jnp.zeros(())),
+            {
+                name: site["value"]
+                for name, site in trace.items()
+                if name in parts or site["type"] == "deterministic"
+            },
+        )
+
+    def log_density(self, z: Array, prior: Array = True, jacobian: Array = True) -> Array:
+        """The log posterior of one position, or without its prior or Jacobian. Traceable."""
+        point = self.at(z)
+        return (
+            point.log_likelihood
+            + jnp.where(prior, point.log_prior, 0)
+            + jnp.where(jacobian, point.log_jacobian, 0)
+        )
+
+    def value_and_grad(self, z: Array, prior: bool = True, jacobian: bool = True) -> tuple[float, Array]:
+        """`log_density` and its gradient at one position; -inf and zeros where either fails."""
+        stop_if_cancelled()
+        value, gradient = map(np.asarray, self._gradient(z, prior, jacobian))
+        if np.isfinite(value) and np.isfinite(gradient).all():
+            return float(value), gradient
+        return -np.inf, np.zeros(self.dim)
+
+    def from_prior(self, rng: np.random.Generator, n: int) -> Array:
+        """Draws from the prior. Improper priors and params are scattered about their starting values."""
+        return self.from_cube(rng.random((n, self.dim)))
+
+    @cached_property
+    def prior_frame(self) -> tuple[Array, Array]:
+        """The centre and width of each coordinate under the prior. Methods work in these units, not the data's."""
+        z = self.from_prior(np.random.default_rng(0), 256)
+        low, centre, high = np.nanquantile(np.clip(z, -1e150, 1e150), [0.16, 0.5, 0.84], axis=0)
+        return centre, np.where(high > low, (high - low) / 2, 1.0)
+
+    def _from_cube(self, u: Array) -> Array:
+        """Apply the quantile maps in program order, so that a prior may depend on earlier sites."""
+        parts, sites = self._split(jnp.clip(u, _EDGE, 1 - _EDGE)), {site.name: site for site in self.sites}
+        return self._record(lambda msg: _from_uniforms(msg, sites[msg["name"]], parts[msg["name"]]))
+
+    def _unconstrain(self, values: Mapping[str, Array]) -> Array:
+        return self._record(lambda msg: values[msg["name"]])
+
+    def _record(self, choose: Callable[[Message], Array]) -> Array:
+        """The position at which the sites take the values that `choose` gives."""
+        trace = self._trace(choose)
+        parts = (constrainer(trace[site.name]).inv(trace[site.name]["value"]) for site in self.sites)
+        return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, parts)])
+
+    def _trace(self, choose: Callable[[Message], Array]) -> dict[str, Message]:
+        substitute = handlers.substitute(substitute_fn=lambda msg: choose(msg) if is_unknown(msg) else None)
+        with handlers.trace() as trace, substitute, FullBatch():
+            self.model()
+        return trace
+
+    def _split(self, z: Array) -> dict[str, Array]:
+        ends = np.cumsum([site.size for site in self.sites])
+        return {
+            s.name: z[end - s.size : end].reshape(s.shape) for s, end in zip(self.sites, ends, strict=True)
+        }
+
+    @staticmethod
+    def _batched(function: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
+        """Map over any number of rows, in threads, with one compilation for batches of `size`."""
+        compiled = jax.jit(jax.vmap(function))
+
+        def apply(rows: Any) -> Any:
+            count = len(jax.tree.leaves(rows)[0])
+
+            def batch(start: int) -> Any:
+                stop_if_cancelled()
+                index = np.minimum(np.arange(start, start + size), count - 1)
+                result = compiled(jax.tree.map(lambda array: array[index], rows))
+                return jax.tree.map(lambda array: np.asarray(array)[: count - start], result)
+
+            first = batch(0)  # alone, so that one thread compiles
+            return (
+                first if count <= size else concatenate([first, *parallel(batch, range(size, count, size))])
+            )
+
+        return apply
+
+
+def _from_uniforms(msg: Message, site: Site, u: Array) -> Array:
+    if msg["type"] == "param":
+        start = constrainer(msg).inv(jnp.asarray(initial_value(msg), dtype=float))
+        return constrainer(msg)(start + ndtri(u) * jnp.maximum(0.5 * jnp.abs(start), 0.5))
+    if site.has_quantile:
+        return quantile(msg["fn"], u)
+    if site.proper:
+        try:
+            return msg["fn"].sample(
+                jax.random.key((u.ravel()[0] * 2**31).astype(int)), msg["kwargs"]["sample_shape"]
+            )
+        except NotImplementedError:
+            pass
+    return constrainer(msg)(ndtri(u))
