@@ -6,8 +6,9 @@ threads. That needs one compilation, no fork (JAX hangs after one) and no device
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -31,11 +32,21 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def threads(allowed: bool) -> Iterator[None]:
+    """Within this block `parallel` runs in series unless threads are allowed."""
+    before, _worker.serial = getattr(_worker, "serial", False), not allowed
+    try:
+        yield
+    finally:
+        _worker.serial = before
+
+
 def parallel(function: Callable[[T], R], items: Iterable[T], most: int = 16) -> list[R]:
     """Map over `items` in at most `most` threads, in order. Inside another such map it runs in series."""
     jobs = list(items)
     workers = min(len(jobs), cores(), most)
-    if workers <= 1 or hasattr(_worker, "stop"):
+    if workers <= 1 or hasattr(_worker, "stop") or getattr(_worker, "serial", False):
         return [function(job) for job in jobs]
     stop = threading.Event()
 

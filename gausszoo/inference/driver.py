@@ -28,6 +28,7 @@ from gausszoo.inference.target import Target
 from gausszoo.models import Model, Program
 from gausszoo.models.base import Draws
 from gausszoo.models.tracing import structure
+from gausszoo.runtime import threads
 
 _ALL: tuple[type[Method], ...] = (Exact, NUTS, Nested, MAP, ML2, SVI, Auto)
 METHODS = {method.name: method for method in _ALL}
@@ -79,7 +80,7 @@ def fit(
 
     rng = np.random.default_rng(seed)
     # Searches visit extreme values on purpose. What matters of that reaches the user through the verdict.
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), threads(target.cost.thread_safe):
         warnings.simplefilter("ignore", RuntimeWarning)
         warnings.filterwarnings("ignore", module="dynesty")
         result = method.run(target, rng)

@@ -51,7 +51,7 @@ class Mode:
 
 def default_restarts(target: Target) -> int:
     """Fewer for a density that is dear to evaluate."""
-    return target.structure.by_cost(32, 12, 4)
+    return target.structure.cost.pick(32, 12, 4)
 
 
 def find_modes(

@@ -123,7 +123,7 @@ class Nested(Method):
         tally = {"calls": 0, "failures": 0}
 
         def likelihood(u: Array) -> Array:
-            values = target.evaluate(target.from_cube(u)).log_likelihood
+            values = target.log_likelihood(target.from_cube(u))
             tally["calls"] += len(u)
             tally["failures"] += int(np.isnan(values).sum())
             bar.update(len(u))
@@ -143,7 +143,7 @@ class Nested(Method):
             "bootstrap": 0,
             "first_update": {"min_ncall": 0, "min_eff": 101},
             "pool": SimpleNamespace(map=lambda function, items: list(map(function, items))),
-            "queue_size": max(2, min(64, live // 3)) if target.batch > 8 else 8,
+            "queue_size": max(2, min(target.cost.pick(64, 8, 4), live // 3)),
             "rstate": rng,
         }
         quiet = {"maxcall": self.max_calls, "print_progress": False}

@@ -12,7 +12,8 @@ from gausszoo.errors import InputError
 from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Method, Problem, Result, graded
 from gausszoo.inference.modes import Mode, find_modes, shares
-from gausszoo.inference.target import Target, concatenate
+from gausszoo.inference.target import Target
+from gausszoo.inference.batches import concatenate
 from gausszoo.numerics import Array, convergence
 from gausszoo.runtime import parallel, progress, stop_if_cancelled
 
@@ -118,7 +119,7 @@ class NUTS(Method):
                 else ((z - centre) / root, gradient * root)
             )
             states.append(begin(ParamInfo(w, np.float64(-value), -slope), rng.integers(2**31)))
-        block, total = target.structure.by_cost(25, 5, 1), warmup + self.draws
+        block, total = target.structure.cost.pick(25, 5, 1), warmup + self.draws
         advance = jax.jit(lambda state: jax.lax.scan(step, state, length=block)).lower(states[0]).compile()
 
         with progress(self.name, self.chains * total, "draws") as bar:

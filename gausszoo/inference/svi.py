@@ -105,11 +105,9 @@ class SVI(Method):
         ].std(axis=0)
         sampler = "Use nuts." if full else "Set svi.mean_field=false, or use nuts."
         problems = [
-            # When nearly all weights are alike, a few large ones mean a thin tail and no more.
+            # Where nearly all weights are alike, the shape of their tail moves no estimate.
             *graded(
-                k,
-                0.7,
-                0.7 + 1e-9 if ess < self.draws / 2 else np.inf,
+                k if ess < 0.9 * self.draws else 0, 0.7, 0.7 + 1e-9 if ess < self.draws / 2 else np.inf,
                 f"The posterior has mass where the approximation has too little (Pareto k {k:.2f}; it should be below 0.7).",
                 sampler,
             ),
@@ -141,7 +139,7 @@ class SVI(Method):
         self, target: Target, frame: _Frame, guide: _Guide, rng: np.random.Generator
     ) -> tuple[_Guide, list[float], bool]:
         """Halve the step whenever a window brings no clear gain, and stop once its average stands still."""
-        particles, rate = target.structure.by_cost(8, 2, 1), self.learning_rate
+        particles, rate = 8 if target.cost.vectorises(8) else target.cost.pick(4, 2, 1), self.learning_rate
         state, window = _window(target, frame, guide)
         trace: list[float] = []
         with progress(self.name, None, "steps") as bar:
@@ -176,7 +174,7 @@ def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable
             z = frame.draw(guide, noise)
             return target.log_density(z) - frame.log_density(jax.lax.stop_gradient(guide), z)
 
-        return jax.vmap(one)(noises).mean()
+        return (jax.vmap(one)(noises) if target.cost.vectorises(len(noises)) else jax.lax.map(one, noises)).mean()
 
     @jax.jit
     def window(state: Any, rate: float, noises: Array) -> tuple[Any, Array, _Guide]:

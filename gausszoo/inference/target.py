@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from jax.scipy.special import ndtri
 from numpyro import handlers
 
+from gausszoo.inference import batches
 from gausszoo.models.base import Model
 from gausszoo.models.tracing import (
     FullBatch,
@@ -24,7 +25,7 @@ from gausszoo.models.tracing import (
 )
 from gausszoo.numerics import Array
 from gausszoo.numerics.quantiles import quantile
-from gausszoo.runtime import parallel, stop_if_cancelled
+from gausszoo.runtime import stop_if_cancelled
 
 _EDGE = 1e-15
 
@@ -49,11 +50,6 @@ class Points(NamedTuple):
         return jax.tree.map(lambda array: array[index], self)
 
 
-def concatenate(parts: list[Any]) -> Any:
-    """Join arrays, or `Points`, along their first axis."""
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-
-
 class Target:
     """Compiles a model's density on first use. `z` holds the latents, then any params.
 
@@ -66,10 +62,11 @@ class Target:
         self.sites = (*self.structure.latents, *self.structure.params)
         self.labels = [site.name for site in self.sites for _ in range(site.size)]
         self.dim = len(self.labels)
-        self.batch = int(np.clip(2**19 // self.structure.largest, 1, 64))
-        self.evaluate: Callable[[Array], Points] = self._batched(self.at, self.batch)
-        self.from_cube: Callable[[Array], Array] = self._batched(self._from_cube, 64)
-        self.unconstrain: Callable[[Mapping[str, Array]], Array] = self._batched(self._unconstrain, 64)
+        self.cost = self.structure.cost
+        self.evaluate: Callable[[Array], Points] = batches.mapped(self.at, self.cost)
+        self.log_likelihood: Callable[[Array], Array] = batches.mapped(lambda z: self.at(z).log_likelihood, self.cost)
+        self.from_cube: Callable[[Array], Array] = batches.vectorised(self._from_cube)
+        self.unconstrain: Callable[[Mapping[str, Array]], Array] = batches.vectorised(self._unconstrain)
         self._gradient = jax.jit(jax.value_and_grad(self.log_density))
 
     def at(self, z: Array) -> Points:
@@ -149,27 +146,6 @@ class Target:
         return {
             s.name: z[end - s.size : end].reshape(s.shape) for s, end in zip(self.sites, ends, strict=True)
         }
-
-    @staticmethod
-    def _batched(function: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
-        """Map over any number of rows, in threads, with one compilation for batches of `size`."""
-        compiled = jax.jit(jax.vmap(function))
-
-        def apply(rows: Any) -> Any:
-            count = len(jax.tree.leaves(rows)[0])
-
-            def batch(start: int) -> Any:
-                stop_if_cancelled()
-                index = np.minimum(np.arange(start, start + size), count - 1)
-                result = compiled(jax.tree.map(lambda array: array[index], rows))
-                return jax.tree.map(lambda array: np.asarray(array)[: count - start], result)
-
-            first = batch(0)  # alone, so that one thread compiles
-            return (
-                first if count <= size else concatenate([first, *parallel(batch, range(size, count, size))])
-            )
-
-        return apply
 
 
 def _from_uniforms(msg: Message, site: Site, u: Array) -> Array:

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
-from jax.extend.core import Jaxpr, jaxprs_in_params
 from numpyro import handlers
 from numpyro.distributions import constraints
 from numpyro.distributions.transforms import biject_to
@@ -17,6 +16,7 @@ from numpyro.primitives import Messenger
 
 from gausszoo.errors import InputError
 from gausszoo.models.base import Model
+from gausszoo.models.cost import Cost
 from gausszoo.numerics import Array
 from gausszoo.numerics.quantiles import quantile
 
@@ -80,24 +80,19 @@ class Structure:
 
     Attributes:
         factors: `numpyro.factor` sites, which count as likelihood whatever they were meant as.
-        largest: the number of entries in the largest array of one evaluation, a measure of its cost.
     """
 
     latents: tuple[Site, ...]
     params: tuple[Site, ...]
     observed: tuple[str, ...]
     factors: tuple[str, ...]
-    largest: int
+    cost: Cost
     closed_form: bool
 
     @property
     def dim(self) -> int:
         """The number of continuous latent dimensions."""
         return sum(site.size for site in self.latents)
-
-    def by_cost(self, cheap: int, dear: int, very_dear: int) -> int:
-        """Pick a default by what one evaluation costs. Unlike a clock, this gives the same run every time."""
-        return cheap if self.largest < 2e5 else dear if self.largest < 2e6 else very_dear
 
 
 class _Inspector(Messenger):
@@ -160,18 +155,12 @@ def structure(model: Model) -> Structure:
             model()
         return [log_density(site) for site in trace.values() if site["type"] == "sample"]
 
-    largest = _largest(jax.make_jaxpr(run)().jaxpr)
+    cost = Cost.of(jax.make_jaxpr(run)().jaxpr)
     return Structure(
         latents=tuple(site for site in inspector.sites if site.prior),
         params=tuple(site for site in inspector.sites if not site.prior),
         observed=tuple(name for name, factor in inspector.observed.items() if not factor),
         factors=tuple(name for name, factor in inspector.observed.items() if factor),
-        largest=largest,
+        cost=cost,
         closed_form=model.reference() is not None,
     )
-
-
-def _largest(jaxpr: Jaxpr) -> int:
-    sizes = [prod(getattr(v.aval, "shape", ())) for equation in jaxpr.eqns for v in equation.outvars]
-    inner = [_largest(child) for equation in jaxpr.eqns for child in jaxprs_in_params(equation.params)]
-    return max(sizes + inner, default=1)
