@@ -152,6 +152,11 @@ class Table:
         """The cells as the user wrote them, less surrounding space."""
         return pd.DataFrame(self._columns, dtype=object) if self._original is None else self._original.copy()
 
+    def echo(self) -> pd.DataFrame:
+        """For writing out again: the columns that were read, typed, and the others as the user wrote them."""
+        cells = self.cells()
+        return pd.DataFrame({k: self._typed(k) if k in self._values else cells[k] for k in self.names})
+
     def _parse(self, name: str) -> np.ndarray:
         cells = self._columns[name]
         if isinstance(cells, np.ndarray):

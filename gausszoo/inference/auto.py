@@ -7,14 +7,13 @@ import numpy as np
 from gausszoo.errors import InferenceError
 from gausszoo.inference.exact import Exact
 from gausszoo.inference.map import MAP
-from gausszoo.inference.method import Method, Result, verdict
+from gausszoo.inference.method import VERDICTS, Method, Result, verdict
 from gausszoo.inference.nested import Nested
 from gausszoo.inference.nuts import NUTS
 from gausszoo.inference.svi import SVI
 from gausszoo.inference.target import Target
 from gausszoo.models.tracing import Structure
 
-_RANK = {"pass": 0, "warn": 1, "fail": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +46,7 @@ class Auto(Method):
                 break
         if not results:
             raise InferenceError(tried[0]["why"].rstrip("."))
-        name, best = min(results, key=lambda pair: (_RANK[verdict(pair[1].problems)], -(pair[1].ess or 0)))
+        name, best = min(results, key=lambda pair: (VERDICTS.index(verdict(pair[1].problems)), -(pair[1].ess or 0)))
         others = ", ".join(row["method"] for row in tried if row["verdict"] != "pass")
         after = f", the best of {len(tried)} attempts ({others} did not pass)" if len(tried) > 1 else ""
         best.summary = f"Used {name}{after}. {best.summary}"

@@ -15,6 +15,7 @@ from gausszoo.numerics import Array
 
 DrawKind = Literal["independent", "markov", "weighted", "variational", "point"]
 Verdict = Literal["pass", "warn", "fail"]
+VERDICTS = ("pass", "warn", "fail")
 
 
 class Evidence(NamedTuple):
@@ -33,7 +34,7 @@ class Problem(NamedTuple):
     next_step: str
 
     def __str__(self) -> str:
-        return f"{self.message} {self.next_step}"
+        return f"{self.message} {self.next_step}".strip()
 
 
 def verdict(problems: list[Problem]) -> Verdict:

@@ -60,6 +60,14 @@ class Fit:
         return verdict(self.problems)
 
     @property
+    def notes(self) -> list[str]:
+        """What a reader should know about the model and its data."""
+        return self.model.notes() + [
+            f"the factor {name!r} counts as likelihood; if it is a prior, the evidence is not normalised"
+            for name in self.provenance["factors"]
+        ]
+
+    @property
     def posterior(self) -> xr.Dataset:
         return self.datatree["posterior"].to_dataset()
 
@@ -72,6 +80,11 @@ class Fit:
         params = self.datatree["params"].data_vars if "params" in self.datatree else {}
         return draws | {site_name(k): np.broadcast_to(v, (len(index), *v.shape)) for k, v in params.items()}
 
+    def mixed_draws(self, most: int | None = None) -> Draws | None:
+        """The draws that a prediction mixes; None where the closed form serves instead."""
+        closed_form = self.kind == "independent" and self.model.reference() is not None
+        return None if closed_form else self.draws(most or self.model.prediction_draws)
+
     def predict(
         self, x: Any = None, y: Any = None, *, latent: bool = False, draws: int | None = None
     ) -> pd.DataFrame:
@@ -83,9 +96,8 @@ class Fit:
             latent: predict the noise-free function.
             draws: the most posterior draws to mix. The closed form needs none.
         """
-        most = self.model.prediction_draws if draws is None else int(number("draws", draws, above=0))
-        closed_form = self.kind == "independent" and self.model.reference() is not None
-        frame = self.model.predict(None if closed_form else self.draws(most), x, y, latent)
+        most = None if draws is None else max(int(number("draws", draws, above=0)), 1)
+        frame = self.model.predict(self.mixed_draws(most), x, y, latent)
         return frame.set_axis(x.index) if isinstance(x, pd.DataFrame | pd.Series) else frame
 
     def pointwise(self) -> xr.Dataset | None:

@@ -70,7 +70,7 @@ class GP(TabularModel):
         self.centre, self.origin = float(self.y.mean()), self.data.x.mean(axis=0)
 
         self.kernel = kernel if isinstance(kernel, kernels.Kernel) else kernels.parse(str(kernel))
-        given = {name: _prior(value) for name, value in (priors or {}).items()}
+        given = _priors(priors)
         self.covariance = Covariance(self.kernel, self.data)
         self.hyper = Hyperparameters(self.covariance, self.data, self.y, given)
         self.solver = Dense(self.covariance, self._points(self.data.x))
@@ -284,7 +284,10 @@ def _is_log(transform: object, y: Array, name: str) -> bool:
     return transform == "log"
 
 
-def _prior(value: Any) -> Any:
-    if isinstance(value, str):
-        return expressions.parse(value, expressions.DISTRIBUTIONS, "prior")
-    return kernels.spans_as_text(value)
+def _priors(priors: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(priors, Mapping | None):
+        raise InputError(f"priors must map names to distributions or values, not {priors!r}")
+    return {
+        name: expressions.parse(value, expressions.DISTRIBUTIONS, "prior") if isinstance(value, str) else kernels.spans_as_text(value)
+        for name, value in (priors or {}).items()
+    }

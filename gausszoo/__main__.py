@@ -1,0 +1,3 @@
+from gausszoo.cli import main
+
+raise SystemExit(main())
