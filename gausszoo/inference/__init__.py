@@ -3,6 +3,7 @@
 from gausszoo.inference.auto import Auto
 from gausszoo.inference.driver import METHODS, applicable, fit
 from gausszoo.inference.exact import Exact
+from gausszoo.inference.importance import Importance
 from gausszoo.inference.map import MAP, ML2
 from gausszoo.inference.method import Evidence, Method, Problem
 from gausszoo.inference.nested import Nested
@@ -20,6 +21,7 @@ __all__ = [
     "Evidence",
     "Exact",
     "Fit",
+    "Importance",
     "Method",
     "Nested",
     "Problem",

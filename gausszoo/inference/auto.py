@@ -1,19 +1,21 @@
 """Choosing a method."""
 
+import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gausszoo.errors import InferenceError
 from gausszoo.inference.exact import Exact
+from gausszoo.inference.importance import Importance
 from gausszoo.inference.map import MAP
-from gausszoo.inference.method import VERDICTS, Method, Result, verdict
+from gausszoo.inference.method import VERDICTS, Method, Problem, Result, verdict
+from gausszoo.inference.modes import default_restarts
 from gausszoo.inference.nested import Nested
 from gausszoo.inference.nuts import NUTS
 from gausszoo.inference.svi import SVI
 from gausszoo.inference.target import Target
-from gausszoo.models.tracing import Structure
-
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,33 +24,41 @@ class Auto(Method):
 
     name = "auto"
     learns_params = True
+    minibatches = True
 
-    def ladder(self, structure: Structure) -> list[Method]:
-        """The methods to try, in order."""
-        methods: list[Method] = [Exact(), NUTS(), Nested()]
-        if structure.params:
-            methods = [SVI() if structure.dim else MAP()]
-        return [method for method in methods if method.refuse(structure) is None]
+    def ladder(self, target: Target) -> list[Method]:
+        """The methods to try, in order. Where an evaluation is very dear, a sampler would take hours."""
+        structure, cost = target.structure, target.cost
+        if structure.params or structure.minibatch:
+            return [SVI() if structure.dim else MAP()]
+        methods: list[Method] = [Exact()] if structure.closed_form or structure.dim <= cost.pick(2, 1, 1) else []
+        methods += [Importance(), Importance(restarts=2 * default_restarts(target), rounds=20, effort=20)]
+        methods = [method for method in methods if method.refuse(structure) is None]
+        samplers: list[Method] = cost.pick([NUTS(), Nested()], [NUTS()], [] if methods else [NUTS()])
+        return methods + [method for method in samplers if method.refuse(structure) is None]
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
         results: list[tuple[str, Result]] = []
-        tried = []
-        for method in self.ladder(target.structure):
+        attempts: list[dict[str, Any]] = []
+        ladder = self.ladder(target)
+        for method in ladder:
+            several_peaks = any(result.details.get("peaks", 1) > 1 for _, result in results)
+            if several_peaks and isinstance(method, NUTS) and method is not ladder[-1]:
+                continue  # chains cannot weigh separate peaks
+            began = time.perf_counter()
             try:
-                result = method.run(target, rng)
+                results.append((method.name, method.run(target, rng)))
+                problems = results[-1][1].problems
             except InferenceError as error:
-                tried.append({"method": method.name, "verdict": "fail", "why": f"{error}."})
-                continue
-            results.append((method.name, result))
-            why = " ".join(problem.message for problem in result.problems)
-            tried.append({"method": method.name, "verdict": verdict(result.problems), "why": why})
-            if not result.problems:
+                problems = [Problem("fail", str(error), "")]
+            why = " ".join(problem.message for problem in problems)
+            attempts.append({"method": method.name, "verdict": verdict(problems), "seconds": time.perf_counter() - began, "why": why})
+            if not problems:
                 break
         if not results:
-            raise InferenceError(tried[0]["why"].rstrip("."))
+            raise InferenceError(attempts[0]["why"])
         name, best = min(results, key=lambda pair: (VERDICTS.index(verdict(pair[1].problems)), -(pair[1].ess or 0)))
-        others = ", ".join(row["method"] for row in tried if row["verdict"] != "pass")
-        after = f", the best of {len(tried)} attempts ({others} did not pass)" if len(tried) > 1 else ""
-        best.summary = f"Used {name}{after}. {best.summary}"
-        best.details = {"used": name, "attempts": tried} | best.details
+        tried = f", the best of {len(attempts)} attempts ({', '.join(row['method'] for row in attempts)})"
+        best.summary = f"Used {name}{tried * (len(attempts) > 1)}. {best.summary}"
+        best.details = {"used": name, "attempts": attempts} | best.details
         return best

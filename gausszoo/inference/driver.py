@@ -18,6 +18,7 @@ from gausszoo.errors import InputError, NotApplicableError, unknown
 from gausszoo.inference.auto import Auto
 from gausszoo.inference.exact import Exact
 from gausszoo.inference.map import MAP, ML2
+from gausszoo.inference.importance import Importance
 from gausszoo.inference.method import Method, Result
 from gausszoo.inference.nested import Nested
 from gausszoo.inference.nuts import NUTS
@@ -30,7 +31,7 @@ from gausszoo.models.base import Draws
 from gausszoo.models.tracing import structure
 from gausszoo.runtime import threads
 
-_ALL: tuple[type[Method], ...] = (Exact, NUTS, Nested, MAP, ML2, SVI, Auto)
+_ALL: tuple[type[Method], ...] = (Exact, NUTS, Nested, MAP, ML2, SVI, Importance, Auto)
 METHODS = {method.name: method for method in _ALL}
 
 
@@ -84,6 +85,11 @@ def fit(
         warnings.simplefilter("ignore", RuntimeWarning)
         warnings.filterwarnings("ignore", module="dynesty")
         result = method.run(target, rng)
+    values = result.points.values | dict(target.model.complete(result.points.values, rng))
+    review = model.review(values)
+    evidence = result.evidence
+    if evidence and model.bounded:
+        evidence = evidence._replace(kind="lower bound")
     data = model.state()[1]
     provenance = {
         "settings": asdict(method),
@@ -98,15 +104,15 @@ def fit(
     proper = all(site.proper for site in target.structure.latents)
     return Fit(
         model,
-        _datatree(target, result, data, rng),
+        _datatree(target, result, values, data),
         method.name,
         result.kind,
         result.summary,
-        result.evidence if proper else None,
+        evidence if proper else None,
         None if result.ess is None else float(result.ess),
-        result.problems,
+        result.problems + review.problems,
         time.perf_counter() - began,
-        plain(result.details),
+        plain(result.details | review.details),
         plain(provenance),
     )
 
@@ -122,7 +128,7 @@ def _digest(data: xr.Dataset) -> str:
     return digest.hexdigest()
 
 
-def _datatree(target: Target, result: Result, data: xr.Dataset, rng: np.random.Generator) -> xr.DataTree:
+def _datatree(target: Target, result: Result, values: dict[str, Any], data: xr.Dataset) -> xr.DataTree:
     points, axes = result.points, target.model.axes()
     count = len(points.z) // result.chains
 
@@ -137,7 +143,6 @@ def _datatree(target: Target, result: Result, data: xr.Dataset, rng: np.random.G
             coords |= labels
         return xr.Dataset(arrays, coords)
 
-    values = points.values | dict(target.model.complete(points.values, rng))
     params = {site.name: values.pop(site.name) for site in target.structure.params}
     order = [site.name for site in target.structure.latents]
     groups = {

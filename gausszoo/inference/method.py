@@ -9,6 +9,7 @@ import numpy as np
 from gausszoo.errors import InputError
 from gausszoo.inference.target import Points, Target
 from gausszoo.models.base import Model
+from gausszoo.models.base import Problem as Problem
 from gausszoo.models.checks import flag, number
 from gausszoo.models.tracing import Structure
 from gausszoo.numerics import Array
@@ -24,17 +25,6 @@ class Evidence(NamedTuple):
     value: float
     error: float
     kind: Literal["exact", "estimate", "lower bound"]
-
-
-class Problem(NamedTuple):
-    """Something that a check found, and what to do about it."""
-
-    level: Literal["warn", "fail"]
-    message: str
-    next_step: str
-
-    def __str__(self) -> str:
-        return f"{self.message} {self.next_step}".strip()
 
 
 def verdict(problems: list[Problem]) -> Verdict:
@@ -79,6 +69,7 @@ class Method(ABC):
 
     name: ClassVar[str]
     learns_params: ClassVar[bool] = False
+    minibatches: ClassVar[bool] = False
     least: ClassVar[dict[str, int]] = {}
     """The smallest value of settings that need more than one."""
 
@@ -99,6 +90,8 @@ class Method(ABC):
                 return f"the latent variable {site.name!r} is discrete; sum it out in the program"
         if structure.params and not self.learns_params:
             return f"it would leave the param {structure.params[0].name!r} at its starting value; give it a prior"
+        if structure.minibatch and not self.minibatches:
+            return "the table is so large that it is read in minibatches; set batch=0 to use all rows at every step"
         if not structure.dim and not (structure.params and self.learns_params):
             return "the model has nothing unknown"
         return None

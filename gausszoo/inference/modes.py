@@ -64,9 +64,9 @@ def find_modes(
 ) -> list[Mode]:
     """The distinct optima that restarts reach, best first."""
     objective = partial(target.value_and_grad, prior=prior, jacobian=jacobian)
+    target.warm_up()
     starts = _starts(target, rng, restarts or default_restarts(target))
     scale = target.prior_frame[1]
-    objective(starts[0])  # compile before the threads start
     with progress("searching for modes", len(starts), "starts") as bar:
 
         def search(start: Array) -> tuple[float, Array, bool]:

@@ -123,7 +123,7 @@ class Nested(Method):
         tally = {"calls": 0, "failures": 0}
 
         def likelihood(u: Array) -> Array:
-            values = target.log_likelihood(target.from_cube(u))
+            values = target.evaluate(target.from_cube(u)).log_likelihood
             tally["calls"] += len(u)
             tally["failures"] += int(np.isnan(values).sum())
             bar.update(len(u))

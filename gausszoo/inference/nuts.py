@@ -15,6 +15,7 @@ from gausszoo.inference.modes import Mode, find_modes, shares
 from gausszoo.inference.target import Target
 from gausszoo.inference.batches import concatenate
 from gausszoo.numerics import Array, convergence
+from gausszoo.numerics.compilation import compiled
 from gausszoo.runtime import parallel, progress, stop_if_cancelled
 
 
@@ -88,7 +89,7 @@ class NUTS(Method):
 
         initialise, transition = hmc(lambda w: -target.log_density(place(w)), algo="NUTS")
 
-        @jax.jit
+        @compiled
         def begin(info: ParamInfo, seed: Array) -> Any:
             options = {"target_accept_prob": self.target_accept, "max_tree_depth": self.max_tree_depth}
             dense = target.dim <= 20  # a short warm-up cannot estimate a larger matrix
@@ -120,7 +121,7 @@ class NUTS(Method):
             )
             states.append(begin(ParamInfo(w, np.float64(-value), -slope), rng.integers(2**31)))
         block, total = target.structure.cost.pick(25, 5, 1), warmup + self.draws
-        advance = jax.jit(lambda state: jax.lax.scan(step, state, length=block)).lower(states[0]).compile()
+        advance = compiled(lambda state: jax.lax.scan(step, state, length=block))
 
         with progress(self.name, self.chains * total, "draws") as bar:
 

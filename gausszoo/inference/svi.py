@@ -15,6 +15,7 @@ from gausszoo.inference.modes import Mode, find_modes, shares
 from gausszoo.inference.target import Target
 from gausszoo.models.tracing import Structure
 from gausszoo.numerics import Array, weights
+from gausszoo.numerics.compilation import compiled
 from gausszoo.runtime import progress
 
 _WINDOW = 100
@@ -74,25 +75,27 @@ class SVI(Method):
 
     name = "svi"
     learns_params = True
+    minibatches = True
     least: ClassVar = {"draws": 30}
     mean_field: bool = False
     learning_rate: float = 0.05
     tolerance: float = 0.02
     max_steps: int = 20_000
-    draws: int = 4000
+    draws: int | None = None
 
     def refuse(self, structure: Structure) -> str | None:
         return super().refuse(structure) or (None if structure.dim else "the model has no latent variables")
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
         modes, dim = find_modes(target, rng), target.structure.dim
+        draws = self.draws or target.cost.pick(4000, 2000, 600)
         full = not self.mean_field and dim <= _MOST_FULL_RANK
         frame = _frame(target, modes, full)
         start = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
         guide, trace, converged = self._optimise(target, frame, start, rng)
 
-        draw = jax.jit(jax.vmap(lambda noise: (z := frame.draw(guide, noise), frame.log_density(guide, z))))
-        z, log_q = jax.device_get(draw(rng.normal(size=(self.draws, dim))))
+        draw = compiled(jax.vmap(lambda noise: (z := frame.draw(guide, noise), frame.log_density(guide, z))))
+        z, log_q = jax.device_get(draw(rng.normal(size=(draws, dim))))
         points = target.evaluate(z)
         log_ratio = points.log_density - log_q
         smoothed, k = weights.pareto_smooth(log_ratio)
@@ -107,7 +110,7 @@ class SVI(Method):
         problems = [
             # Where nearly all weights are alike, the shape of their tail moves no estimate.
             *graded(
-                k if ess < 0.9 * self.draws else 0, 0.7, 0.7 + 1e-9 if ess < self.draws / 2 else np.inf,
+                k if ess < 0.9 * draws else 0, 0.7, 0.7 + 1e-9 if ess < draws / 2 else np.inf,
                 f"The posterior has mass where the approximation has too little (Pareto k {k:.2f}; it should be below 0.7).",
                 sampler,
             ),
@@ -126,7 +129,7 @@ class SVI(Method):
                 Problem("fail", "The optimiser was still moving when it stopped.", "Raise svi.max_steps.")
             )
         elbo = (
-            Evidence(float(log_ratio.mean()), float(log_ratio.std() / np.sqrt(self.draws)), "lower bound")
+            Evidence(float(log_ratio.mean()), float(log_ratio.std() / np.sqrt(draws)), "lower bound")
             if np.isfinite(log_ratio).all()
             else None
         )
@@ -145,9 +148,8 @@ class SVI(Method):
         with progress(self.name, None, "steps") as bar:
             while len(trace) * _WINDOW < self.max_steps:
                 previous = guide
-                state, elbos, guide = window(
-                    state, rate, rng.normal(size=(_WINDOW, particles, len(guide.log_sd)))
-                )
+                noises = rng.normal(size=(_WINDOW, particles, len(guide.log_sd)))
+                state, elbos, guide = window(state, rate, noises, rng.integers(2**62, size=_WINDOW))
                 elbos, guide = np.asarray(elbos)[np.isfinite(elbos)], jax.device_get(guide)
                 trace.append(float(elbos.mean()) if len(elbos) else -np.inf)
                 bar.update(_WINDOW)
@@ -168,19 +170,19 @@ def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable
 
     adam = optax.chain(optax.zero_nans(), optax.clip(100.0), optax.scale_by_adam(b2=0.99))
 
-    def elbo(guide: _Guide, noises: Array) -> Array:
+    def elbo(guide: _Guide, noises: Array, seed: Array) -> Array:
         def one(noise: Array) -> Array:
             # Without the score term the gradient has no noise at an exact fit (Roeder, Wu and Duvenaud, 2017).
             z = frame.draw(guide, noise)
-            return target.log_density(z) - frame.log_density(jax.lax.stop_gradient(guide), z)
+            return target.log_density(z, seed=seed) - frame.log_density(jax.lax.stop_gradient(guide), z)
 
         return (jax.vmap(one)(noises) if target.cost.vectorises(len(noises)) else jax.lax.map(one, noises)).mean()
 
-    @jax.jit
-    def window(state: Any, rate: float, noises: Array) -> tuple[Any, Array, _Guide]:
-        def step(carry: Any, noise: Array) -> tuple[Any, Array]:
+    @compiled
+    def window(state: Any, rate: float, noises: Array, seeds: Array) -> tuple[Any, Array, _Guide]:
+        def step(carry: Any, chance: tuple[Array, Array]) -> tuple[Any, Array]:
             (guide, moments), total = carry
-            value, gradient = jax.value_and_grad(elbo)(guide, noise)
+            value, gradient = jax.value_and_grad(elbo)(guide, *chance)
             direction, moments = adam.update(gradient, moments)
             guide = jax.tree.map(lambda now, move: now + rate * move, guide, direction)
             return (
@@ -188,7 +190,7 @@ def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable
                 jax.tree.map(lambda sum_, now: sum_ + now / _WINDOW, total, guide),
             ), value
 
-        (state, average), values = jax.lax.scan(step, (state, jax.tree.map(jnp.zeros_like, start)), noises)
+        (state, average), values = jax.lax.scan(step, (state, jax.tree.map(jnp.zeros_like, start)), (noises, seeds))
         return state, values, average
 
     return (start, jax.jit(adam.init)(start)), window

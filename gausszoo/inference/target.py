@@ -13,7 +13,6 @@ from numpyro import handlers
 from gausszoo.inference import batches
 from gausszoo.models.base import Model
 from gausszoo.models.tracing import (
-    FullBatch,
     Message,
     Site,
     Structure,
@@ -21,11 +20,13 @@ from gausszoo.models.tracing import (
     initial_value,
     is_unknown,
     log_density,
+    rows_for,
     structure,
 )
 from gausszoo.numerics import Array
+from gausszoo.numerics.compilation import compiled, traced
 from gausszoo.numerics.quantiles import quantile
-from gausszoo.runtime import stop_if_cancelled
+from gausszoo.runtime import parallel, stop_if_cancelled
 
 _EDGE = 1e-15
 
@@ -63,14 +64,14 @@ class Target:
         self.labels = [site.name for site in self.sites for _ in range(site.size)]
         self.dim = len(self.labels)
         self.cost = self.structure.cost
-        self.evaluate: Callable[[Array], Points] = batches.mapped(self.at, self.cost)
-        self.log_likelihood: Callable[[Array], Array] = batches.mapped(lambda z: self.at(z).log_likelihood, self.cost)
+        self.at: Callable[[Array, Array], Points] = traced(self._at, np.zeros(self.dim), np.int64(0))
+        """Runs the program at one position. Traceable. The second argument picks a minibatch, if any."""
+        self.evaluate: Callable[[Array], Points] = batches.mapped(lambda z: self.at(z, np.int64(0)), self.cost)
         self.from_cube: Callable[[Array], Array] = batches.vectorised(self._from_cube)
         self.unconstrain: Callable[[Mapping[str, Array]], Array] = batches.vectorised(self._unconstrain)
-        self._gradient = jax.jit(jax.value_and_grad(self.log_density))
+        self._gradient = compiled(jax.value_and_grad(self.log_density))
 
-    def at(self, z: Array) -> Points:
-        """Run the program at one position. Traceable."""
+    def _at(self, z: Array, seed: Array) -> Points:
         parts, log_jacobians = self._split(z), {}
 
         def constrain(msg: Message) -> Array:
@@ -79,7 +80,7 @@ class Target:
                 log_jacobians[msg["name"]] = jnp.sum(transform.log_abs_det_jacobian(free, transform(free)))
             return transform(free)
 
-        trace = self._trace(constrain)
+        trace = self._trace(constrain, seed)
         samples = [site for site in trace.values() if site["type"] == "sample"]
         return Points(
             z,
@@ -93,9 +94,9 @@ class Target:
             },
         )
 
-    def log_density(self, z: Array, prior: Array = True, jacobian: Array = True) -> Array:
+    def log_density(self, z: Array, prior: Array = True, jacobian: Array = True, seed: Array = 0) -> Array:
         """The log posterior of one position, or without its prior or Jacobian. Traceable."""
-        point = self.at(z)
+        point = self.at(z, jnp.asarray(seed, dtype=np.int64))
         return (
             point.log_likelihood
             + jnp.where(prior, point.log_prior, 0)
@@ -109,6 +110,11 @@ class Target:
         if np.isfinite(value) and np.isfinite(gradient).all():
             return float(value), gradient
         return -np.inf, np.zeros(self.dim)
+
+    def warm_up(self) -> None:
+        """Compile the density and its gradient side by side."""
+        zero = np.zeros(self.dim)
+        parallel(lambda job: job(), [lambda: self.value_and_grad(zero), lambda: (self.prior_frame, self.evaluate(zero[None]))])
 
     def from_prior(self, rng: np.random.Generator, n: int) -> Array:
         """Draws from the prior. Improper priors and params are scattered about their starting values."""
@@ -135,17 +141,15 @@ class Target:
         parts = (constrainer(trace[site.name]).inv(trace[site.name]["value"]) for site in self.sites)
         return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, parts)])
 
-    def _trace(self, choose: Callable[[Message], Array]) -> dict[str, Message]:
+    def _trace(self, choose: Callable[[Message], Array], seed: Array = 0) -> dict[str, Message]:
         substitute = handlers.substitute(substitute_fn=lambda msg: choose(msg) if is_unknown(msg) else None)
-        with handlers.trace() as trace, substitute, FullBatch():
+        with handlers.trace() as trace, substitute, rows_for(self.model, seed):
             self.model()
         return trace
 
     def _split(self, z: Array) -> dict[str, Array]:
         ends = np.cumsum([site.size for site in self.sites])
-        return {
-            s.name: z[end - s.size : end].reshape(s.shape) for s, end in zip(self.sites, ends, strict=True)
-        }
+        return {s.name: z[end - s.size : end].reshape(s.shape) for s, end in zip(self.sites, ends, strict=True)}
 
 
 def _from_uniforms(msg: Message, site: Site, u: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,24 @@ class Reference(NamedTuple):
     log_evidence: float
 
 
+class Problem(NamedTuple):
+    """Something that a check found, and what to do about it."""
+
+    level: Literal["warn", "fail"]
+    message: str
+    next_step: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.next_step}".strip()
+
+
+class Review(NamedTuple):
+    """What a model finds when it checks a fit of itself. Both parts join the method's own."""
+
+    details: dict[str, Any]
+    problems: list[Problem]
+
+
 class Pointwise(NamedTuple):
     """How each observation fares given the others and one draw, for S draws and N rows of T targets."""
 
@@ -56,6 +74,10 @@ class Model(ABC):
     """Whether `restore` gives back a model that can run."""
     prediction_draws: int = 1000
     """The most draws that a prediction or a leave-one-out check mixes by default."""
+    bounded: bool = False
+    """Whether the likelihood is a lower bound on the true one, and so the evidence too."""
+    minibatch: bool = False
+    """Whether, under a seed handler, the program gives a cheap estimate of its density with little noise."""
 
     @abstractmethod
     def __call__(self) -> None:
@@ -106,6 +128,10 @@ class Model(ABC):
     def hints(self) -> list[dict[str, Array]]:
         """Values of some sites that are worth starting a search from."""
         return []
+
+    def review(self, draws: Draws) -> Review:
+        """Check the model's own approximations at these draws."""
+        return Review({}, [])
 
     def pointwise(self, draws: Draws, rng: np.random.Generator) -> Pointwise | None:
         """Leave-one-out terms and replicates, if the model has separate observations."""

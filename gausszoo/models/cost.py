@@ -24,19 +24,22 @@ threads. As many such batches at once as there are cores never finish."""
 class Cost:
     """Attributes:
     seconds: a rough time on one core.
+    entries: the size of the largest array.
     lapack_flops: the work of the largest LAPACK call.
     thread_safe: whether several evaluations may run at once.
     """
 
     seconds: float
+    entries: int
     lapack_flops: float
     thread_safe: bool
 
     @classmethod
     def of(cls, jaxpr: Jaxpr) -> "Cost":
-        seconds, largest, safe = 0.0, 0.0, True
+        seconds, most, largest, safe = 0.0, 0, 0.0, True
         for equation, repeats in _equations(jaxpr, 1):
             name, entries = equation.primitive.name, max(map(prod, _shapes(equation.outvars)), default=0)
+            most = max(most, entries)
             if name in _LAPACK:
                 *batch, _, side = _shapes(equation.invars)[0]
                 flops = entries * side / (3 if name == "cholesky" else 1)
@@ -47,11 +50,11 @@ class Cost:
             else:
                 flops = 0
             seconds += repeats * (flops * _SECONDS_PER_FLOP + (name not in _FREE) * entries * _SECONDS_PER_ENTRY)
-        return cls(seconds, largest, safe)
+        return cls(seconds, most, largest, safe)
 
     def vectorises(self, batch: int) -> bool:
         """Whether a batch is faster, and safe, as one vectorised evaluation than as a loop."""
-        return self.seconds < 2e-5 and self.lapack_flops * batch < _THREADED_FLOPS
+        return self.entries <= 2048 and self.lapack_flops * batch < _THREADED_FLOPS
 
     def pick(self, cheap: T, dear: T, very_dear: T) -> T:
         """The classes end near dense GPs of 350 and 1,200 rows."""

@@ -109,13 +109,13 @@ class LinearGaussian(TabularModel):
         design, offset, scales = self._parts(x)
         return self.posterior.predictive(design, offset, scales**2 * (not latent))
 
-    def left_out(self, draws: Draws) -> Predictive:
-        rows = super().left_out(draws)
+    def left_out(self, draws: Draws, rows: Array) -> Predictive:
         if self.noise_root is None:
-            return rows
+            return super().left_out(draws, rows)
         y, precision = self.data.y[:, 0], linalg.cho_solve((self.noise_root, True), np.eye(len(self.data)))
-        loc = y - (y - rows.loc[..., 0]) @ precision / np.diag(precision)
-        return Predictive(loc[..., None], np.sqrt(draws["variance"][:, None] / np.diag(precision))[..., None])
+        loc = y - (y - self.components(draws, self.data.x, False).loc[..., 0]) @ precision / np.diag(precision)
+        sd = np.sqrt(draws["variance"][:, None] / np.diag(precision))
+        return Predictive(loc[:, rows, None], sd[:, rows, None])
 
     def axes(self) -> dict[str, dict[str, list[str]]]:
         return {"coefficients": {"term": self.labels}}

@@ -19,7 +19,9 @@ from gausszoo.numerics.predictive import Predictive
 from gausszoo.runtime import progress
 
 QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
-_CHUNK = 2000
+_CHUNK = 2_000_000
+"""Draws times rows times targets in one step of a prediction."""
+_MOST_CHECKED = 3000
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,14 @@ class TabularModel(Model):
     def exact_predictive(self, x: Array, latent: bool) -> Predictive:
         """The Student-t predictive of the reference."""
 
-    def left_out(self, draws: Draws) -> Predictive:
-        """The distribution of each row given the others and a draw. By default rows are independent."""
-        return self.components(draws, self.data.x, latent=False)
+    def left_out(self, draws: Draws, rows: Array) -> Predictive:
+        """The distribution of each of `rows` given all others and a draw. By default rows are independent."""
+        return self.components(draws, self.data.x[rows], latent=False)
 
     @classmethod
     def setting_names(cls) -> list[str]:
         parameters = inspect.signature(cls.__init__).parameters.values()
-        return [p.name for p in parameters if p.default is not p.empty and p.name != "y"]
+        return [p.name for p in parameters if p.default is not p.empty and p.name != "y" and p.name[0] != "_"]
 
     @classmethod
     def from_table(
@@ -83,7 +85,8 @@ class TabularModel(Model):
 
     def title(self) -> str:
         given = f" given {', '.join(self.data.x_names)}" if self.data.x_names else ""
-        return f"{self.name} of {', '.join(self.data.y_names)}{given}, {len(self.data):,} rows of {self.data.source}"
+        rows = f"{len(self.data):,} rows of {self.data.source}"
+        return f"{self.name} of {', '.join(self.data.y_names)}{given}, {rows}"
 
     def notes(self) -> list[str]:
         return list(self.data.notes)
@@ -96,8 +99,9 @@ class TabularModel(Model):
         return cls(Observations.from_dataset(data), **settings)
 
     def pointwise(self, draws: Draws, rng: np.random.Generator) -> Pointwise:
-        rows, y = self.left_out(draws), self.data.y
-        return Pointwise(rows.component_log_density(y), rows.sample(rng), y, self.data.y_names)
+        rows = np.sort(rng.permutation(len(self.data))[:_MOST_CHECKED])
+        mixture, y = self.left_out(draws, rows), self.data.y[rows]
+        return Pointwise(mixture.component_log_density(y), mixture.sample(rng), y, self.data.y_names)
 
     def predictive(self, draws: Draws | None, x: Array, latent: bool = False) -> Predictive:
         """The predictive at numeric inputs: the mixture over `draws`, or the reference's if None."""
@@ -109,9 +113,10 @@ class TabularModel(Model):
         summary = np.full((len(inputs), len(names), 2 + len(QUANTILES)), np.nan)
         log_density = np.full(len(inputs), np.nan)
         complete = np.flatnonzero(~np.isnan(inputs).any(axis=1))
+        chunk = max(_CHUNK // (len(names) * max(map(len, (draws or {}).values()), default=100)), 1)
         with progress("predicting", len(complete), "rows") as bar:
-            for start in range(0, len(complete), _CHUNK):
-                rows = complete[start : start + _CHUNK]
+            for start in range(0, len(complete), chunk):
+                rows = complete[start : start + chunk]
                 mixture = self.predictive(draws, inputs[rows], latent)
                 summary[rows] = np.stack([*mixture.moments(), *map(mixture.quantile, QUANTILES.values())], -1)
                 if targets is not None and not latent:

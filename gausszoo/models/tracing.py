@@ -33,6 +33,11 @@ class FullBatch(Messenger):
             msg["value"] = msg["value"].to_numpy()
 
 
+def rows_for(model: Model, seed: Array) -> Messenger:
+    """The handler under which a program reads its rows: all of them, or the batch that `seed` picks."""
+    return handlers.seed(rng_seed=jax.random.key(seed)) if model.minibatch else FullBatch()
+
+
 def is_unknown(msg: Message) -> bool:
     """Whether a message is a latent variable or a `param` that still needs a value."""
     return msg["value"] is None and msg["type"] in ("sample", "param")
@@ -88,6 +93,7 @@ class Structure:
     factors: tuple[str, ...]
     cost: Cost
     closed_form: bool
+    minibatch: bool
 
     @property
     def dim(self) -> int:
@@ -151,7 +157,7 @@ def structure(model: Model) -> Structure:
     inspector = _Inspector()
 
     def run() -> Array:
-        with handlers.trace() as trace, inspector, FullBatch():
+        with handlers.trace() as trace, inspector, rows_for(model, 0):
             model()
         return [log_density(site) for site in trace.values() if site["type"] == "sample"]
 
@@ -163,4 +169,5 @@ def structure(model: Model) -> Structure:
         factors=tuple(name for name, factor in inspector.observed.items() if factor),
         cost=cost,
         closed_form=model.reference() is not None,
+        minibatch=model.minibatch,
     )

@@ -8,6 +8,7 @@ Summing one dimension at a time never builds an N x N x D array.
 from collections.abc import Sequence
 from math import prod
 
+import jax
 import jax.numpy as jnp
 
 from gausszoo.numerics import Array
@@ -54,11 +55,20 @@ def rq(a: Points, b: Points, lengthscale: Array, alpha: Array) -> Array:
     return jnp.exp(-alpha * jnp.log1p(_squared_distance(a, b, lengthscale) / (2 * alpha)))
 
 
+@jax.custom_jvp
 def _phase_difference(p: Array, q: Array, frequency: Array) -> tuple[Array, Array]:
     """Sine and cosine of frequency·(p - q). The addition formulas need N sines where a matrix needs N²."""
-    sin_p, cos_p = jnp.sin(frequency * p), jnp.cos(frequency * p)
-    sin_q, cos_q = jnp.sin(frequency * q), jnp.cos(frequency * q)
-    return sin_p * cos_q - cos_p * sin_q, cos_p * cos_q + sin_p * sin_q
+    # XLA counts a real sine as cheap and would take it again for every entry; a complex exponential it keeps.
+    a, b = jnp.exp(1j * frequency * p), jnp.exp(1j * frequency * q)
+    return a.imag * b.real - a.real * b.imag, a.real * b.real + a.imag * b.imag
+
+
+@_phase_difference.defjvp
+def _phase_difference_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Through the phase itself, a gradient is one sum over the matrix; through the formulas it is four."""
+    sine, cosine = _phase_difference(*primals)
+    _, d_phase = jax.jvp(lambda p, q, frequency: frequency * (p - q), primals, tangents)
+    return (sine, cosine), (cosine * d_phase, -sine * d_phase)
 
 
 def periodic(a: Points, b: Points, lengthscale: Array, period: Array) -> Array:

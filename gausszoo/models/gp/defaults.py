@@ -64,9 +64,14 @@ def total_variance(y: Array) -> Any:
     return dist.InverseGamma(1.0, y.var())
 
 
-def strong_periods(x: Array, y: Array, low: float, high: float, count: int = 4) -> list[float]:
+def strong_periods(x: Array, y: Array, count: int = 4) -> list[float]:
     """The periods of the highest peaks in the periodogram of y, after a cubic trend is removed."""
-    x, y = x[:5000], y[:5000]
+    first = np.argsort(x, kind="stable")[:5000]
+    x, y = x[first], y[first]
+    if len(np.unique(x)) < 3:
+        return []
+    prior = InputScales(x[:, None], False).default("period")
+    low, high = float(prior.low), float(prior.high)
     residual = y - np.polynomial.Polynomial.fit(x, y, min(3, len(np.unique(x)) - 1))(x)
     frequencies = np.linspace(1 / high, 1 / low, int(min(4 * np.ptp(x) / low, 10_000)) + 5)[1:-1]
     power = np.array([np.abs(np.exp(2j * np.pi * frequency * x) @ residual) for frequency in frequencies])

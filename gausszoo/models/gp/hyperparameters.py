@@ -14,7 +14,7 @@ from gausszoo.errors import InputError, unknown
 from gausszoo.models import expressions
 from gausszoo.models.checks import vector
 from gausszoo.models.gp import defaults
-from gausszoo.models.gp.covariance import Covariance, Factor
+from gausszoo.models.gp.covariance import Covariance, Factor, Theta
 from gausszoo.models.gp.kernels import AMPLITUDES
 from gausszoo.numerics import Array
 from gausszoo.numerics.quantiles import quantile
@@ -42,13 +42,11 @@ class Hyperparameter:
             self.name, self.value.expand([len(self.labels)]).to_event() if expand else self.value
         )
 
-    def frozen(self) -> "Hyperparameter":
-        """Fixed at the median of its prior."""
+    def frozen(self, level: float = 0.5) -> "Hyperparameter":
+        """Fixed at the median of its prior, or at another quantile."""
         if not self.free:
             return self
-        return replace(
-            self,
-            value=np.asarray(quantile(self.value, np.full((len(self.labels),) if self.labels else (), 0.5))),
+        return replace(self, value=np.asarray(quantile(self.value, np.full((len(self.labels),) if self.labels else (), level))),
         )
 
     def __str__(self) -> str:
@@ -99,6 +97,16 @@ class Hyperparameters:
         )
         self.mean = _checked("mean", given["mean"], positive=False) if "mean" in given else None
         self.mean_precision = 1.0 if self.relative else 0.25 / y.var()
+        self._terms = [term.label for term in covariance.terms]
+
+    def theta(self, free: Theta) -> dict[str, Array]:
+        """Values of the free hyperparameters, with the fixed ones and each term's sd at `variance` = 1 added."""
+        values = {h.name: free[h.name] if h.free else h.value for h in self.kernel}
+        if not self.relative:
+            return values | {f"{k}.sd": values[f"{k}.variance"] ** 0.5 for k in self._terms if f"{k}.variance" in values}
+        ratios = {label: values.get(f"{label}.snr", 1.0) for label in self._terms}
+        total = sum(ratio**2 for ratio in ratios.values()) ** 0.5
+        return values | {f"{label}.sd": ratio / total for label, ratio in ratios.items()}
 
 
 def _gather(covariance: Covariance, priors: Mapping[str, Any]) -> dict[str, Any]:
