@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from gausszoo.analysis import agreement
+from gausszoo.analysis.loo import LeaveOneOut
 from gausszoo.analysis.scalars import describe
 from gausszoo.errors import GausszooError, InferenceError, InputError, NotApplicableError
 from gausszoo.inference import Fit, Method, Problem, applicable, fit
@@ -93,7 +94,13 @@ class Comparison:
         def rank(name: str) -> tuple[Any, ...]:
             run = self.fits[name]
             exact = run.kind == "independent" and run.verdict != "fail"
-            return not exact, run.kind == "point", VERDICTS.index(run.verdict), run.kind == "variational", -(run.ess or 0)
+            return (
+                not exact,
+                run.kind == "point",
+                VERDICTS.index(run.verdict),
+                run.kind == "variational",
+                -(run.ess or 0),
+            )
 
         return min(self.fits, key=rank)
 
@@ -129,13 +136,22 @@ class Comparison:
             text, gross = "; ".join(text for _, text in differences), any(gross for gross, _ in differences)
             run = self.fits[name]
             # Unless the reference has the better claim, either of the two could be wrong.
-            outranked = self.exact or run.kind == "variational" or VERDICTS.index(run.verdict) > VERDICTS.index(best.verdict)
+            outranked = (
+                self.exact or run.kind == "variational" or VERDICTS.index(run.verdict) > VERDICTS.index(best.verdict)
+            )
             advice = f"Believe {self.reference}." if outranked else "Give both more draws or live points."
             level: Any = "fail" if gross and outranked else "warn"
             found[name].append(Problem(level, f"It disagrees with {self.reference}: {text}.", advice))
             if not outranked:
                 found[self.reference].append(Problem("warn", f"It disagrees with {name}: {text}.", advice))
         return found
+
+    @cached_property
+    def loo(self) -> LeaveOneOut | None:
+        """The reference's leave-one-out predictions, on at most 3,000 rows."""
+        best = self.fits[self.reference]
+        terms = None if best.kind == "point" else best.pointwise()
+        return None if terms is None or terms.sizes["row"] < 3 else LeaveOneOut.of(terms)
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

@@ -62,7 +62,7 @@ def curves(fits: Mapping[str, Fit], reference: str) -> Figure:
     shown = to_dates if data.dates[0] else np.asarray
     rows = np.linspace(0, len(data) - 1, min(len(data), _MOST_POINTS)).astype(int)
     others = [name for name in fits if name != reference]
-    layout = [[reference] * 2] + [(others[i : i + 2] + ["."])[:2] for i in range(0, len(others), 2)]
+    layout = [[reference] * 2] + [[*others[i : i + 2], "."][:2] for i in range(0, len(others), 2)]
     figure, (spare,) = grid(1, 1, 3.6 + 1.9 * (len(layout) - 1))
     spare.remove()
     heights = [2] + [1] * (len(layout) - 1)
@@ -120,10 +120,14 @@ def _replicates(terms: xr.Dataset) -> Figure:
         group: xr.Dataset({name: some[key].isel(target=t) for t, name in enumerate(_names(terms))})
         for group, key in (("posterior_predictive", "replicates"), ("observed_data", "observed"))
     }
-    tree["posterior_predictive"] = tree["posterior_predictive"].expand_dims("chain").assign_coords(chain=[0], draw=range(30))
+    tree["posterior_predictive"] = (
+        tree["posterior_predictive"].expand_dims("chain").assign_coords(chain=[0], draw=range(30))
+    )
     whole = np.array_equal(terms["observed"], np.round(terms["observed"])) and len(np.unique(terms["observed"])) < 20
     layout = options(terms.sizes["target"], 3, 2.6)
-    plots = azp.plot_ppc_dist(xr.DataTree.from_dict(tree), kind="ecdf" if whole else "kde", num_samples=30, col_wrap=3, **layout)
+    plots = azp.plot_ppc_dist(
+        xr.DataTree.from_dict(tree), kind="ecdf" if whole else "kde", num_samples=30, col_wrap=3, **layout
+    )
     return figure_of(plots)
 
 
@@ -131,7 +135,9 @@ def _pit(terms: xr.Dataset, loo: LeaveOneOut) -> Figure:
     pit = xr.Dataset({name: ("row", loo.pit[:, t]) for t, name in enumerate(_names(terms))})
     tree, layout = xr.DataTree.from_dict({"loo_pit": pit}), options(len(pit), 3, 2.6)
     visuals = {"ylabel": {}, "remove_axis": False, "xlabel": {"text": "LOO-PIT"}}
-    return figure_of(azp.plot_ecdf_pit(tree, group="loo_pit", sample_dims=["row"], visuals=visuals, col_wrap=3, **layout))
+    return figure_of(
+        azp.plot_ecdf_pit(tree, group="loo_pit", sample_dims=["row"], visuals=visuals, col_wrap=3, **layout)
+    )
 
 
 def _influence(terms: xr.Dataset) -> Figure:

@@ -42,7 +42,9 @@ class Shown:
         chains, draws = (np.arange(fit.posterior.sizes[axis]) for axis in ("chain", "draw"))
         return xr.DataTree.from_dict(
             {
-                name: xr.Dataset({k: (("chain", "draw"), v) for k, v in arrays.items()}, {"chain": chains, "draw": draws})
+                name: xr.Dataset(
+                    {k: (("chain", "draw"), v) for k, v in arrays.items()}, {"chain": chains, "draw": draws}
+                )
                 for name, arrays in {"posterior": self.values(fit, most), **groups}.items()
             }
         )
@@ -57,7 +59,7 @@ def posterior_panels(fits: Mapping[str, Fit], reference: str) -> Iterator[Panel]
     caption = "Curves that agree lie on top of each other. A dashed line is a point estimate."
     yield Panel("Posterior of each variable", caption + more, partial(_overlay, shown, fits, reference))
     if len(shown.log) > 1:
-        caption = "A slanted or curved cloud means that the data fix a combination of two variables better than either."
+        caption = "A slanted or curved cloud means that the data fix a combination better than either variable."
         yield Panel(f"Pairs of variables, from {reference}", caption, partial(_pairs, shown, best))
     if best.kind != "variational":
         caption = (
@@ -75,7 +77,7 @@ def chain_panels(fits: Mapping[str, Fit], reference: str) -> Iterator[Panel]:
         caption = "Healthy chains overlap like one fuzzy band. A tick at the bottom is a divergent step."
         yield Panel(f"Traces of {name}", caption, partial(_trace, shown, run))
         if run.posterior.sizes["chain"] > 1:
-            caption = "Each line is a chain's share of the ranks. If the chains agree, all stay close to zero."
+            caption = "Each line is a chain's ranks. If the chains agree, all stay in or near the grey band."
             yield Panel(f"Ranks of {name}", caption, partial(_rank, shown, run))
         caption = "The two curves should be about as wide. A much narrower transition curve means poor tails."
         yield Panel(f"Energy of {name}", caption, partial(_energy, run))
@@ -91,17 +93,27 @@ def figure_of(plots: Any) -> Figure:
     return plots.viz["figure"].item()
 
 
+def _thinned(tree: xr.DataTree, most: int) -> xr.DataTree:
+    sizes = tree["posterior"].sizes
+    return tree.isel(draw=slice(None, None, max(1, sizes["chain"] * sizes["draw"] // most)))
+
+
 def _overlay(shown: Shown, fits: Mapping[str, Fit], reference: str) -> Figure:
     colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(fits)}
     values = {name: shown.values(run) for name, run in fits.items()}
     labels, plots = list(values[reference]), None
     hidden = dict.fromkeys(("credible_interval", "point_estimate", "point_estimate_text"), False)
     for name in sorted(fits, key=lambda name: name != reference):
-        if drawable := [label for label in labels if label in varying(values[name])]:
-            line = {"color": colours[name], "linewidth": 3.5 if name == reference else 1.3, "alpha": 0.6 if name == reference else 1}
+        if varying(values[name]) == labels:
+            line = {
+                "color": colours[name],
+                "linewidth": 3.5 if name == reference else 1.3,
+                "alpha": 0.6 if name == reference else 1,
+            }
             layout: dict[str, Any] = options(len(labels), 4, 2.0) | {"col_wrap": 4} if plots is None else {}
-            if len(drawable) == len(labels):
-                plots = azp.plot_dist(shown.tree(fits[name]), kind="kde", plot_collection=plots, visuals=hidden | {"dist": line}, **layout)
+            plots = azp.plot_dist(
+                shown.tree(fits[name]), kind="kde", plot_collection=plots, visuals=hidden | {"dist": line}, **layout
+            )
     figure = figure_of(plots)
     for label, axes in zip(labels, figure.axes, strict=False):
         ends = np.array([np.quantile(each[label], [0.001, 0.999]) for each in values.values()])
@@ -111,16 +123,22 @@ def _overlay(shown: Shown, fits: Mapping[str, Fit], reference: str) -> Figure:
         axes.locator_params(axis="x", nbins=4)
         for name in (name for name, run in fits.items() if run.kind == "point"):
             axes.axvline(values[name][label].item(), color=colours[name], linestyle="--", linewidth=1.2)
-    lines = [Line2D([], [], color=colours[k], linestyle="--" if run.kind == "point" else "-") for k, run in fits.items()]
+    lines = [
+        Line2D([], [], color=colours[k], linestyle="--" if run.kind == "point" else "-") for k, run in fits.items()
+    ]
     figure.legend(lines, list(fits), loc="outside upper center", ncols=len(fits))
     return figure
 
 
 def _pairs(shown: Shown, fit: Fit) -> Figure:
     count = min(len(shown.log), 5)
-    tree = shown.tree(fit, count).isel(draw=slice(None, None, max(1, fit.datatree["posterior"].sizes["draw"] * fit.posterior.sizes["chain"] // 1500)))
+    tree = _thinned(shown.tree(fit, count), 1500)
     visuals = {"scatter": {"size": 5, "alpha": 0.25, "width": 0}}
-    figure = figure_of(azp.plot_pair(tree, marginal=False, visuals=visuals, **options(count - 1, 1, max(1.9, 4 / (count - 1)))))
+    figure = figure_of(
+        azp.plot_pair(
+            tree, marginal=True, marginal_kind="kde", visuals=visuals, **options(count, 1, max(1.7, 4.5 / count))
+        )
+    )
     for axes in figure.axes:
         axes.xaxis.label.set_fontsize(8)
         axes.yaxis.label.set_fontsize(8)
@@ -131,9 +149,13 @@ def _sensitivity(shown: Shown, fit: Fit) -> Figure:
     count, stats = min(len(shown.log), 6), fit.datatree["sample_stats"]
     # The prior is scaled as a density of the unconstrained variables, where its powers stay proper.
     likelihood = stats["joint_log_likelihood"].to_numpy()
-    tree = shown.tree(fit, count, log_prior={"joint": stats["lp"].to_numpy() - likelihood}, log_likelihood={"joint": likelihood})
+    tree = shown.tree(
+        fit, count, log_prior={"joint": stats["lp"].to_numpy() - likelihood}, log_likelihood={"joint": likelihood}
+    )
     hidden = dict.fromkeys(("credible_interval", "point_estimate", "point_estimate_text", "legend"), False)
-    figure = figure_of(azp.plot_psense_dist(tree, kind="kde", visuals=hidden, **options(count, 1, 1.45)))
+    figure = figure_of(
+        azp.plot_psense_dist(_thinned(tree, 4000), kind="kde", visuals=hidden, **options(count, 1, 1.45))
+    )
     lines = figure.axes[0].lines[:3]
     figure.legend(lines, ["power 0.8", "as fitted", "power 1.25"], loc="outside upper center", ncols=3)
     return figure

@@ -81,5 +81,7 @@ def _complete_rows(table: Table | None, columns: Sequence[str]) -> Table | None:
     kept = Table.from_frame(complete)
     kept.notes += table.notes
     if len(complete) < len(frame):
-        kept.notes.append(f"left out {len(frame) - len(complete)} of {len(frame)} rows with no value in {' or '.join(names)}")
+        kept.notes.append(
+            f"left out {len(frame) - len(complete)} of {len(frame)} rows with no value in {' or '.join(names)}"
+        )
     return kept

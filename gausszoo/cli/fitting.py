@@ -12,13 +12,38 @@ from gausszoo.cli.output import fresh_folder, staged
 _options = together(
     click.argument("model"),
     click.argument("data", required=False),
-    click.option("--x", multiple=True, metavar="COL", help="An input column; repeatable. Default: the other columns of numbers or dates."),
-    click.option("--y", multiple=True, metavar="COL", help="A target column; repeatable. Default: the last numeric column."),
+    click.option(
+        "--x",
+        multiple=True,
+        metavar="COL",
+        help="An input column; repeatable. Default: the other columns of numbers or dates.",
+    ),
+    click.option(
+        "--y", multiple=True, metavar="COL", help="A target column; repeatable. Default: the last numeric column."
+    ),
     click.option("--kernel", metavar="EXPR", help="For example 'se * periodic(period=1y) + matern32'."),
-    click.option("--prior", multiple=True, metavar="NAME=PRIOR", help="A GP's prior or fixed value, as in 'se.lengthscale=Gamma(2, 1)'."),
-    click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="A setting of the model, or of a method, as in nuts.draws=2000."),
+    click.option(
+        "--prior",
+        multiple=True,
+        metavar="NAME=PRIOR",
+        help="A GP's prior or fixed value, as in 'se.lengthscale=Gamma(2, 1)'.",
+    ),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A setting of the model, or of a method, as in nuts.draws=2000.",
+    ),
     click.option("--conjugate", is_flag=True, help="Fit the model's conjugate case."),
-    click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", show_default=True, help="The same seed gives the same run."),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="N",
+        show_default=True,
+        help="The same seed gives the same run.",
+    ),
     click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Default: a new folder under results/."),
     table_options,
 )

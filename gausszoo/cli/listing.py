@@ -22,7 +22,9 @@ def list_command() -> None:
             *(entry(name, model, model.setting_names()) for name, model in MODELS.items()),
             ("file.py:function", "Your own NumPyro program, which takes the table as a pandas DataFrame."),
         ],
-        "Methods [--set METHOD.NAME=VALUE]": [entry(k, method, [f.name for f in fields(method)]) for k, method in METHODS.items()],
+        "Methods [--set METHOD.NAME=VALUE]": [
+            entry(k, method, [f.name for f in fields(method)]) for k, method in METHODS.items()
+        ],
         "Kernels [hyperparameters]": [entry(name, kernel, list(kernel.roles)) for name, kernel in PRIMITIVES.items()],
         "Built-in tables": [(f"example:{name}", credit) for name, credit in CREDITS.items()],
     }

@@ -26,7 +26,9 @@ def together(*decorators: Decorator) -> Decorator:
 table_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the table leaves it open."),
-    click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in dates, where the table leaves it open."),
+    click.option(
+        "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in dates, where the table leaves it open."
+    ),
 )
 
 

@@ -48,7 +48,12 @@ def _free_name(name: str, taken: set[str], own: set[str]) -> str:
 
 @click.command(short_help="Write the report of saved runs.")
 @click.argument("runs", nargs=-1, required=True)
-@click.option("--out", type=click.Path(path_type=Path), metavar="PATH", help="A folder or an .html file. Default: report.html beside the first run.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="A folder or an .html file. Default: report.html beside the first run.",
+)
 def report(runs: tuple[str, ...], out: Path | None) -> None:
     """Compare the saved RUNS of one model in one HTML page."""
     from gausszoo.analysis import Comparison

@@ -12,8 +12,7 @@ MISSING_TEXT = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", 
 
 # Loose on purpose: "<0.5" and "12%" must count as data, or their row could pass for a header.
 _VALUE = re.compile(
-    r"[<>~≤≥$€£(]?\s*[-+−–]?[$€£]?(?:[.,]?\d[\d.,'’\s]*(?:[ed][-+−]?\d+)?|inf|infinity)\s*[%*)$€£]?",
-    re.IGNORECASE,
+    r"[<>~≤≥$€£(]?\s*[-+−–]?[$€£]?(?:[.,]?\d[\d.,'’\s]*(?:[ed][-+−]?\d+)?|inf|infinity)\s*[%*)$€£]?", re.IGNORECASE
 )
 
 

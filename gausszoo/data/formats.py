@@ -54,9 +54,7 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLE))
 
 
-def sheet_rows(
-    data: bytes, source: str, sheet: str | None, decimal: str | None
-) -> tuple[list[Row], list[str]]:
+def sheet_rows(data: bytes, source: str, sheet: str | None, decimal: str | None) -> tuple[list[Row], list[str]]:
     """The rows of the named sheet or of the only one with data, and a note of the choice."""
     try:
         if data.startswith(_ZIP):

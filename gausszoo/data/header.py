@@ -117,7 +117,5 @@ def find_header(rows: list[Row]) -> tuple[int | None, list[int], list[int]]:
             fallback = i  # names such as "time,400,410"
         elif values and not words and (block or full):
             break
-    at, units = (
-        _choose(block, rows, used, typed) if block else (partial if fallback is None else fallback, [])
-    )
+    at, units = _choose(block, rows, used, typed) if block else (partial if fallback is None else fallback, [])
     return at, units if at is None or units else _dashes(rows, at + 1, typed), typed

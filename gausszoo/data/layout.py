@@ -48,9 +48,7 @@ def _footer(body: list[Row], width: int, typed: list[int]) -> int:
         elif not is_word(label) or (len(filled) > 1 and not label.endswith(":")):
             break
         elif not (
-            apart
-            or ": " in label + " "
-            or (" " in label and (len(cells) < width or (width > 1 and 0 in typed)))
+            apart or ": " in label + " " or (" " in label and (len(cells) < width or (width > 1 and 0 in typed)))
         ):
             continue  # a remark only if one above it is
         start = i
@@ -98,9 +96,7 @@ def arrange(rows: list[Row], source: str, unit: str) -> Grid:
         elif cells == written:
             repeats.append(line)
         # A label such as "#12" starts a row of data if values follow it.
-        elif is_comment(cells[0]) and (
-            0 in typed or not any(map(is_number, filter(None, pick(cells, typed))))
-        ):
+        elif is_comment(cells[0]) and (0 in typed or not any(map(is_number, filter(None, pick(cells, typed))))):
             comments.append(line)
         else:
             body.append(row)

@@ -50,9 +50,7 @@ def is_sum(total: str, cells: Sequence[str]) -> bool:
     """Whether `total` is the sum of `cells` under either decimal mark."""
     for mark in OTHER:
         value = _read(total, mark)
-        if value and math.isclose(
-            value, sum(_read(c, mark) or 0 for c in cells if not is_missing(c)), rel_tol=1e-6
-        ):
+        if value and math.isclose(value, sum(_read(c, mark) or 0 for c in cells if not is_missing(c)), rel_tol=1e-6):
             return True
     return False
 
@@ -91,9 +89,7 @@ def _read_plain(cells: Sequence[str], mark: str) -> np.ndarray | None:
         return None
 
 
-def parse_numbers(
-    cells: Sequence[str], decimal: str | None, file_mark: Callable[[str], str | None]
-) -> np.ndarray:
+def parse_numbers(cells: Sequence[str], decimal: str | None, file_mark: Callable[[str], str | None]) -> np.ndarray:
     """Float64 values, NaN where missing.
 
     The decimal mark is `decimal`, else the one that the cells prove, else `file_mark(mark in the cells)`.

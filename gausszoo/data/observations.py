@@ -94,9 +94,7 @@ class Observations:
     def _build(cls, inputs: Table, x_names: list[str], targets: Table, y_names: list[str]) -> "Observations":
         (x, dates), (y, target_dates) = _numbers(inputs, x_names), _numbers(targets, y_names)
         if any(target_dates):
-            raise InputError(
-                f"column {y_names[target_dates.index(True)]!r} holds dates; a target needs numbers"
-            )
+            raise InputError(f"column {y_names[target_dates.index(True)]!r} holds dates; a target needs numbers")
         keep, notes = np.ones(len(y), dtype=bool), list(targets.notes)
         for name, column in zip((*y_names, *x_names), (*y.T, *x.T), strict=True):
             if np.isnan(column).all():
@@ -104,9 +102,7 @@ class Observations:
             missing = np.flatnonzero(keep & np.isnan(column))
             if len(missing):
                 count = "1 row" if len(missing) == 1 else f"{len(missing)} rows"
-                notes.append(
-                    f"left out {count} with no value in {name!r} (first: {targets.where(missing[0])})"
-                )
+                notes.append(f"left out {count} with no value in {name!r} (first: {targets.where(missing[0])})")
                 keep[missing] = False
         names = tuple(x_names), tuple(y_names)
         return cls(x[keep], y[keep], *names, dates, np.flatnonzero(keep), targets.source, tuple(notes))
@@ -116,15 +112,11 @@ class Observations:
 
     def require_rows(self, least: int) -> None:
         if len(self) < least:
-            raise InputError(
-                f"too few rows: found {len(self)} complete, and this model needs at least {least}"
-            )
+            raise InputError(f"too few rows: found {len(self)} complete, and this model needs at least {least}")
 
     def require_one_target(self) -> None:
         if len(self.y_names) != 1:
-            raise InputError(
-                f"this model takes one target, and got {len(self.y_names)}: {', '.join(self.y_names)}"
-            )
+            raise InputError(f"this model takes one target, and got {len(self.y_names)}: {', '.join(self.y_names)}")
 
     def position(self, name: str) -> int:
         """Where an input stands among the inputs."""
@@ -176,17 +168,13 @@ def require_variation(names: Sequence[str], values: np.ndarray) -> None:
 
 def _match(table: Table, given: Any, names: Sequence[str], stem: str) -> Sequence[str]:
     """The columns of `table` that stand for `names`: by position only where one side has no names."""
-    unnamed = table.names == _default_names(stem, len(table.names)) and not isinstance(
-        given, Table | pd.DataFrame
-    )
+    unnamed = table.names == _default_names(stem, len(table.names)) and not isinstance(given, Table | pd.DataFrame)
     if not names or all(map(table.has, names)):
         return names
     if len(table.names) == len(names) and (unnamed or list(names) == _default_names(stem, len(names))):
         return table.names
     if unnamed:
-        raise InputError(
-            f"{stem} has {len(table.names)} column(s), and the fit has {len(names)}: {', '.join(names)}"
-        )
+        raise InputError(f"{stem} has {len(table.names)} column(s), and the fit has {len(names)}: {', '.join(names)}")
     return names
 
 
@@ -210,7 +198,5 @@ def choose_columns(
     if inputs and not x:
         x = [name for name in free if name not in y and table.kind(name) in ("number", "date")]
         if not x:
-            raise InputError(
-                f"{table.source} has no column of numbers or dates to use as an input; name one with --x"
-            )
+            raise InputError(f"{table.source} has no column of numbers or dates to use as an input; name one with --x")
     return x, y

@@ -172,9 +172,7 @@ class Table:
     def _file_mark(self, used: str) -> str | None:
         """The decimal mark for a column like "1.234" or "1,234", from the other columns; None if open."""
         if self._marks is None:
-            numeric = (
-                c for n, c in self._columns.items() if isinstance(c, list) and self.kind(n) == "number"
-            )
+            numeric = (c for n, c in self._columns.items() if isinstance(c, list) and self.kind(n) == "number")
             votes = (evidence(_spread(cells)) for cells in numeric)
             self._marks = {mark for vote in votes for mark, _ in vote.most_common(1)}
         marks = self._marks | {"."} if self._point and used == "." else self._marks

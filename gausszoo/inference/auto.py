@@ -52,7 +52,14 @@ class Auto(Method):
             except InferenceError as error:
                 problems = [Problem("fail", str(error), "")]
             why = " ".join(problem.message for problem in problems)
-            attempts.append({"method": method.name, "verdict": verdict(problems), "seconds": time.perf_counter() - began, "why": why})
+            attempts.append(
+                {
+                    "method": method.name,
+                    "verdict": verdict(problems),
+                    "seconds": time.perf_counter() - began,
+                    "why": why,
+                }
+            )
             if not problems:
                 break
         if not results:

@@ -28,7 +28,5 @@ def covers_modes(modes: list[Mode], z: Array, next_step: str) -> list[Problem]:
 def repeats_agree(scatter: Array, labels: list[str], next_step: str) -> list[Problem]:
     """`scatter` is the standard error of each mean over independent repeats, in posterior sds."""
     worst = int(np.argmax(scatter))
-    message = (
-        f"Independent repeats disagree: the mean of {labels[worst]} is uncertain by {scatter[worst]:.2f} sds."
-    )
+    message = f"Independent repeats disagree: the mean of {labels[worst]} is uncertain by {scatter[worst]:.2f} sds."
     return graded(scatter[worst], 0.1, 0.25, message, next_step)

@@ -17,8 +17,8 @@ from gausszoo import __version__
 from gausszoo.errors import InputError, NotApplicableError, unknown
 from gausszoo.inference.auto import Auto
 from gausszoo.inference.exact import Exact
-from gausszoo.inference.map import MAP, ML2
 from gausszoo.inference.importance import Importance
+from gausszoo.inference.map import MAP, ML2
 from gausszoo.inference.method import Method, Result
 from gausszoo.inference.nested import Nested
 from gausszoo.inference.nuts import NUTS
@@ -60,9 +60,7 @@ def applicable(model: Model | Callable[[], Any]) -> dict[str, str | None]:
     return {name: method().refuse(found) for name, method in METHODS.items()}
 
 
-def fit(
-    model: Model | Callable[[], Any], method: Method | str = "auto", *, seed: int = 0, **settings: Any
-) -> Fit:
+def fit(model: Model | Callable[[], Any], method: Method | str = "auto", *, seed: int = 0, **settings: Any) -> Fit:
     """Fit a model, or a NumPyro program without arguments.
 
     Args:
@@ -75,9 +73,7 @@ def fit(
     target = Target(method.view(model))
     if reason := method.refuse(target.structure):
         others = ", ".join(name for name, why in applicable(model).items() if why is None)
-        raise NotApplicableError(
-            f"{method.name} cannot fit this model: {reason}. Methods that can: {others or 'none'}"
-        )
+        raise NotApplicableError(f"{method.name} cannot fit this model: {reason}. Methods that can: {others or 'none'}")
 
     rng = np.random.default_rng(seed)
     # Searches visit extreme values on purpose. What matters of that reaches the user through the verdict.
@@ -121,9 +117,7 @@ def _digest(data: xr.Dataset) -> str:
     digest = hashlib.sha256()
     for array in data.data_vars.values():
         digest.update(
-            repr(array.to_numpy().tolist()).encode()
-            if array.dtype.kind in "OUT"
-            else array.to_numpy().tobytes()
+            repr(array.to_numpy().tolist()).encode() if array.dtype.kind in "OUT" else array.to_numpy().tobytes()
         )
     return digest.hexdigest()
 
@@ -136,9 +130,7 @@ def _datatree(target: Target, result: Result, values: dict[str, Any], data: xr.D
         arrays, coords = {}, {"chain": np.arange(result.chains), "draw": np.arange(count)}
         for site, value in draws.items():
             name = variable_name(site)
-            labels: Any = axes.get(site) or {
-                f"{name}_dim_{i}": np.arange(n) for i, n in enumerate(value.shape[1:])
-            }
+            labels: Any = axes.get(site) or {f"{name}_dim_{i}": np.arange(n) for i, n in enumerate(value.shape[1:])}
             arrays[name] = (("chain", "draw", *labels), value.reshape(result.chains, count, *value.shape[1:]))
             coords |= labels
         return xr.Dataset(arrays, coords)
@@ -146,12 +138,8 @@ def _datatree(target: Target, result: Result, values: dict[str, Any], data: xr.D
     params = {site.name: values.pop(site.name) for site in target.structure.params}
     order = [site.name for site in target.structure.latents]
     groups = {
-        "posterior": group(
-            {name: values[name] for name in (*order, *values) if name in order or name[0] != "_"}
-        ),
-        "sample_stats": group(
-            {"lp": points.log_density, "joint_log_likelihood": points.log_likelihood} | result.stats
-        ),
+        "posterior": group({name: values[name] for name in (*order, *values) if name in order or name[0] != "_"}),
+        "sample_stats": group({"lp": points.log_density, "joint_log_likelihood": points.log_likelihood} | result.stats),
         "log_prior": group({"joint": points.log_prior}),
         "constant_data": data,
     }

@@ -59,7 +59,9 @@ class _Repeat:
             drawn.append(self.draw(n, bar))
             mixtures.append(self.mixture)
             efficiencies.append(weights.kish(weights.normalise(self.log_weights(drawn[-1]))) / n)
-            stalled = len(drawn) > 3 and min(efficiencies[-2:]) > 0.15 and efficiencies[-1] < 1.1 * max(efficiencies[:-1])
+            stalled = (
+                len(drawn) > 3 and min(efficiencies[-2:]) > 0.15 and efficiencies[-1] < 1.1 * max(efficiencies[:-1])
+            )
             if efficiencies[-1] > _GOOD_ENOUGH and len(drawn) > self.target.cost.pick(2, 1, 0):
                 break
             if stalled or len(drawn) > most_rounds:
@@ -122,12 +124,17 @@ class Importance(Method):
             while True:
                 points = concatenate([part for repeat in repeats for part in repeat.kept])
                 # Against the average of the proposals, a peak that only one repeat found still gets its due.
-                average = logsumexp([repeat.log_proposal(points.z) for repeat in repeats], axis=0) - np.log(self.repeats)
+                average = logsumexp([repeat.log_proposal(points.z) for repeat in repeats], axis=0) - np.log(
+                    self.repeats
+                )
                 smoothed, k = weights.pareto_smooth(points.log_density - average)
                 mass, spare = weights.normalise(smoothed), self.effort * wanted - len(smoothed)
                 if weights.kish(mass) >= wanted or spare <= 0:
                     break
-                more = int(min(1.05 * len(mass) * (wanted / weights.kish(mass) - 1), spare, 3 * len(mass))) // self.repeats + 8
+                more = (
+                    int(min(1.05 * len(mass) * (wanted / weights.kish(mass) - 1), spare, 3 * len(mass))) // self.repeats
+                    + 8
+                )
                 parallel(lambda repeat: repeat.kept.append(repeat.draw(more, bar)), repeats)  # noqa: B023
 
         chosen = weights.resample(mass, max(2 * wanted, 2000), rng)
@@ -149,7 +156,9 @@ class Importance(Method):
             details={"pareto_k": k, "peaks": max(row["peaks"] for row in table), "repeats": table},
         )
 
-    def _compare(self, repeats: list[_Repeat], z: Array, mass: Array) -> tuple[list[Problem], list[dict[str, Any]], float]:
+    def _compare(
+        self, repeats: list[_Repeat], z: Array, mass: Array
+    ) -> tuple[list[Problem], list[dict[str, Any]], float]:
         """What each repeat would have said alone. Returns problems, a table, and the evidence's scatter."""
         table, means = [], []
         for i, repeat in enumerate(repeats):
@@ -159,16 +168,44 @@ class Importance(Method):
             means.append(own @ points.z)
             peaks = sum(share > 0.01 for _, share in shares(repeat.modes))
             evidence = logsumexp(smoothed) - np.log(len(own))
-            table.append({"repeat": i + 1, "log evidence": evidence, "ESS": weights.kish(own), "Pareto k": k, "peaks": peaks, "rounds": repeat.rounds})
+            table.append(
+                {
+                    "repeat": i + 1,
+                    "log evidence": evidence,
+                    "ESS": weights.kish(own),
+                    "Pareto k": k,
+                    "peaks": peaks,
+                    "rounds": repeat.rounds,
+                }
+            )
         if len(repeats) < 2:
-            return [Problem("warn", "One repeat cannot show that it found every peak.", "Raise importance.repeats.")], table, 0.0
-        evidences, chance = np.array([row["log evidence"] for row in table]), np.sqrt(2 / min(row["ESS"] for row in table))
+            return (
+                [Problem("warn", "One repeat cannot show that it found every peak.", "Raise importance.repeats.")],
+                table,
+                0.0,
+            )
+        evidences, chance = (
+            np.array([row["log evidence"] for row in table]),
+            np.sqrt(2 / min(row["ESS"] for row in table)),
+        )
         shift = np.ptp(means, axis=0) / weights.moments(z, mass)[1]
         advice = "One may have missed a peak: raise importance.restarts, or use nested."
         limit = stats.norm.isf(1e-5) * chance
-        problems = graded(np.ptp(evidences), max(0.05, limit), max(0.5, limit), f"Independent repeats differ in log evidence by {np.ptp(evidences):.2f}.", advice)
+        problems = graded(
+            np.ptp(evidences),
+            max(0.05, limit),
+            max(0.5, limit),
+            f"Independent repeats differ in log evidence by {np.ptp(evidences):.2f}.",
+            advice,
+        )
         label = repeats[0].target.labels[shift.argmax()]
-        problems += graded(shift.max(), max(0.15, limit), max(0.5, limit), f"Independent repeats differ in the mean of {label} by {shift.max():.2f} sds.", advice)
+        problems += graded(
+            shift.max(),
+            max(0.15, limit),
+            max(0.5, limit),
+            f"Independent repeats differ in the mean of {label} by {shift.max():.2f} sds.",
+            advice,
+        )
         return problems, table, evidences.std(ddof=1) / np.sqrt(len(repeats))
 
 

@@ -23,25 +23,17 @@ class _PointEstimate(Method):
         points, best = target.evaluate(np.array([mode.z for mode in modes])), modes[0]
         sample = "Use auto for error bars."
         problems = [
-            Problem(
-                "warn", "A point estimate has no error bars, and its predictions are overconfident.", sample
-            )
+            Problem("warn", "A point estimate has no error bars, and its predictions are overconfident.", sample)
         ]
         if not best.converged:
-            problems.append(
-                Problem("fail", "The optimiser did not converge; the density may have no maximum.", sample)
-            )
+            problems.append(Problem("fail", "The optimiser did not converge; the density may have no maximum.", sample))
         elif best.root is not None and not best.peaked:
-            problems.append(
-                Problem("warn", "The optimum is flat in some direction, or lies on a boundary.", sample)
-            )
+            problems.append(Problem("warn", "The optimum is flat in some direction, or lies on a boundary.", sample))
         if len(modes) > 1 and best.value - modes[1].value < 3:
             problems.append(
-                Problem(
-                    "warn", f"Another optimum is only {best.value - modes[1].value:.2g} nats lower.", sample
-                )
+                Problem("warn", f"Another optimum is only {best.value - modes[1].value:.2g} nats lower.", sample)
             )
-        if best.starts == 1:
+        if best.starts == 1 and not target.model.searched:
             problems.append(
                 Problem(
                     "warn",
@@ -79,9 +71,7 @@ class MAP(_PointEstimate):
     def run(self, target: Target, rng: np.random.Generator) -> Result:
         modes = find_modes(target, rng, self.restarts, jacobian=self.jacobian)
         space = (
-            "unconstrained variables, with the Jacobian"
-            if self.jacobian
-            else "variables as declared, with no Jacobian"
+            "unconstrained variables, with the Jacobian" if self.jacobian else "variables as declared, with no Jacobian"
         )
         return self._result(target, modes, f"The joint posterior mode of the {space}.", "log posterior")
 
@@ -98,12 +88,8 @@ class ML2(_PointEstimate):
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
         modes = find_modes(target, rng, self.restarts, prior=False, jacobian=False)
-        result = self._result(
-            target, modes, "The maximum of the likelihood, ignoring the priors.", "log likelihood"
-        )
+        result = self._result(target, modes, "The maximum of the likelihood, ignoring the priors.", "log likelihood")
         for name in target.structure.factors:
             message = f"The factor {name!r} was counted as likelihood."
-            result.problems.append(
-                Problem("warn", message, "If it is a prior, write it with numpyro.sample.")
-            )
+            result.problems.append(Problem("warn", message, "If it is a prior, write it with numpyro.sample."))
         return result

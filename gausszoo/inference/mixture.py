@@ -31,7 +31,9 @@ class Mixture:
         """Each component's share times its density, in logs, and the squared distance from it. Both (K, N)."""
         d, df = z.shape[1], self.df
         pairs = zip(self.centres, np.linalg.inv(self.roots), strict=True)
-        distances = np.array([np.einsum("ij,ij->i", white := (z - centre) @ inverse.T, white) for centre, inverse in pairs])
+        distances = np.array(
+            [np.einsum("ij,ij->i", white := (z - centre) @ inverse.T, white) for centre, inverse in pairs]
+        )
         constant = special.gammaln((df + d) / 2) - special.gammaln(df / 2) - d / 2 * np.log(df * np.pi)
         heights = np.log(self.shares) + constant - np.linalg.slogdet(self.roots)[1]
         return heights[:, None] - (df + d) / 2 * np.log1p(distances / df), distances

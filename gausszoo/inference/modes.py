@@ -55,12 +55,7 @@ def default_restarts(target: Target) -> int:
 
 
 def find_modes(
-    target: Target,
-    rng: np.random.Generator,
-    restarts: int | None = None,
-    *,
-    prior: bool = True,
-    jacobian: bool = True,
+    target: Target, rng: np.random.Generator, restarts: int | None = None, *, prior: bool = True, jacobian: bool = True
 ) -> list[Mode]:
     """The distinct optima that restarts reach, best first."""
     objective = partial(target.value_and_grad, prior=prior, jacobian=jacobian)
@@ -98,28 +93,25 @@ def find_modes(
 
 def shares(modes: list[Mode]) -> list[tuple[Mode, float]]:
     """The true peaks with the Laplace estimate of their share of the mass, largest first."""
-    peaks = sorted(
-        (mode for mode in modes if mode.peaked and mode.converged), key=lambda mode: -mode.log_mass
-    )
+    peaks = sorted((mode for mode in modes if mode.peaked and mode.converged), key=lambda mode: -mode.log_mass)
     return list(zip(peaks, special.softmax([mode.log_mass for mode in peaks]), strict=True)) if peaks else []
 
 
 def _starts(target: Target, rng: np.random.Generator, count: int) -> Array:
-    """The centre of the prior, the model's hints, the best of many prior draws, and plain prior draws."""
-    pool = target.evaluate(np.vstack([target.prior_frame[0], target.from_prior(rng, 16 * count)]))
+    """The best of many prior draws, plain prior draws, and the model's hints completed by prior draws."""
+    searched = target.model.searched and count <= default_restarts(target)
+    draws = 1 if searched else target.cost.pick(16, 16, 8) * count
+    pool = target.evaluate(np.vstack([target.prior_frame[0], target.from_prior(rng, draws)]))
     usable = np.flatnonzero(np.isfinite(pool.log_density))
     if not len(usable):
-        raise InferenceError(f"the log density is not finite at any of {16 * count} draws from the prior")
+        raise InferenceError(f"the log density is not finite at any of {draws} draws from the prior")
     best = usable[np.argsort(-pool.log_density[usable])][: (count + 1) // 2]
-    chosen = list(dict.fromkeys([*best, *usable]))[:count]
-    starts = [pool.z[chosen]]
+    starts = [] if searched else [pool.z[list(dict.fromkeys([*best, *rng.permutation(usable)]))[:count]]]
     for hint in target.model.hints():
-        some = pool.take(rng.permutation(usable)[:32])
-        values = some.values | {
-            name: np.broadcast_to(value, some.values[name].shape) for name, value in hint.items()
-        }
+        some = pool.take(rng.permutation(usable)[: target.cost.pick(32, 32, 8)])
+        values = some.values | {name: np.broadcast_to(value, some.values[name].shape) for name, value in hint.items()}
         hinted = target.evaluate(target.unconstrain(values))
-        starts.append(hinted.z[np.argsort(-hinted.log_density)[: 1 + (count > 12)]])
+        starts.append(hinted.z[np.argsort(-hinted.log_density)[: 1 + (count > 12 and not searched)]])
     return np.vstack(starts)
 
 
@@ -137,9 +129,18 @@ def _climb(objective: Objective, start: Array, scale: Array) -> tuple[float, Arr
         lowest[0] = min(lowest[0], value)
         return first - value, -scale * gradient
 
-    options = {"maxcor": 30, "maxiter": 1000 + 10 * len(start), "ftol": 1e-11, "gtol": 1e-3}
-    result = optimize.minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
-    return first - result.fun, start + scale * result.x, bool(result.success)
+    heights: list[float] = []
+
+    def levelled_off(intermediate_result: optimize.OptimizeResult) -> None:
+        heights.append(intermediate_result.fun)
+        if len(heights) > 6 and heights[-7] - heights[-1] < 1e-4:
+            raise StopIteration
+
+    options = {"maxcor": 30, "maxiter": 1000 + 10 * len(start), "ftol": 1e-11, "gtol": 1e-2}
+    result = optimize.minimize(
+        loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=levelled_off, options=options
+    )
+    return first - result.fun, start + scale * result.x, result.status != 1
 
 
 def _polish(objective: Objective, z: Array, scale: Array) -> Mode:
@@ -163,9 +164,7 @@ def _polish(objective: Objective, z: Array, scale: Array) -> Mode:
             if not trial[0] > value - 1e-9 or np.linalg.norm(newton) < 1e-7:
                 break
             z, (value, gradient) = proposal, trial
-    return Mode(
-        z, value, root, bool(curvatures.min() > widest**-2), bool(np.linalg.norm(root.T @ gradient) < 0.1)
-    )
+    return Mode(z, value, root, bool(curvatures.min() > widest**-2), bool(np.linalg.norm(root.T @ gradient) < 0.1))
 
 
 def _same(objective: Objective, mode: Mode, z: Array, value: float) -> bool:

@@ -66,11 +66,7 @@ class Nested(Method):
         live = self.live or max(200, 10 * target.dim)
         with progress(self.name, None, "likelihoods") as bar:
             runs = parallel(lambda own: self._repeat(target, live, own, bar), rng.spawn(self.repeats))
-        merged = (
-            merge_runs([run.results for run in runs], print_progress=False)
-            if len(runs) > 1
-            else runs[0].results
-        )
+        merged = merge_runs([run.results for run in runs], print_progress=False) if len(runs) > 1 else runs[0].results
 
         chosen = weights.resample(merged.importance_weights(), self.draws, rng)
         distinct, index = np.unique(chosen, return_inverse=True)
@@ -83,9 +79,7 @@ class Nested(Method):
         if self.repeats > 1:
             error = max(error, values.std(ddof=1) / np.sqrt(self.repeats))
             surprise = stats.chi2.sf(np.sum(((values - values.mean()) / errors) ** 2), self.repeats - 1)
-            message = (
-                f"The repeats differ in log evidence by {np.ptp(values):.2f}, more than their errors allow."
-            )
+            message = f"The repeats differ in log evidence by {np.ptp(values):.2f}, more than their errors allow."
             problems += graded(surprise, 1e-3, 1e-6, message, more)
             means = np.array(
                 [run.results.importance_weights() @ target.from_cube(run.results.samples_u) for run in runs]
@@ -94,25 +88,15 @@ class Nested(Method):
             problems += repeats_agree(scatter, target.labels, more)
             ess = min(ess, 1 / np.mean(scatter**2))  # Kish's measure misses correlated walks and lost modes
         else:
-            problems.append(
-                Problem("warn", "One run cannot show that it found every peak.", "Raise nested.repeats.")
-            )
+            problems.append(Problem("warn", "One run cannot show that it found every peak.", "Raise nested.repeats."))
         table = [
             {"repeat": i + 1, "log evidence": values[i], "error": errors[i], "likelihood calls": run.calls}
             for i, run in enumerate(runs)
         ]
-        summary = (
-            f"{self.repeats} {'dynamic' if self.dynamic else 'static'} runs of {live} live points, merged."
-        )
+        summary = f"{self.repeats} {'dynamic' if self.dynamic else 'static'} runs of {live} live points, merged."
         evidence = Evidence(float(merged.logz[-1]), error, "estimate")
         return Result(
-            points,
-            "weighted",
-            summary,
-            ess,
-            problems + enough_draws(ess, more),
-            evidence,
-            details={"repeats": table},
+            points, "weighted", summary, ess, problems + enough_draws(ess, more), evidence, details={"repeats": table}
         )
 
     def _repeat(self, target: Target, live: int, rng: np.random.Generator, bar: Any) -> _Run:
@@ -132,9 +116,7 @@ class Nested(Method):
         u = rng.random((live, target.dim))
         first = [u, u.copy(), likelihood(u)]
         if not np.isfinite(first[2]).any():
-            raise InferenceError(
-                f"the likelihood is zero or not a number at all of {live} draws from the prior"
-            )
+            raise InferenceError(f"the likelihood is zero or not a number at all of {live} draws from the prior")
         # dynesty's parameters are the cube itself: the priors are inside `likelihood`.
         problem = (lambda point: float(likelihood(point[None])[0]), lambda point: point, target.dim)
         options = {
@@ -161,7 +143,5 @@ class Nested(Method):
         message = f"The likelihood could not be computed at {failed:.1%} of the points, and was taken as zero there."
         problems = graded(failed, 0.01, 0.2, message, "Use priors that avoid the extreme values.")
         if not all(run.finished for run in runs):
-            problems.append(
-                Problem("fail", "A run was stopped before it had converged.", "Raise nested.max_calls.")
-            )
+            problems.append(Problem("fail", "A run was stopped before it had converged.", "Raise nested.max_calls."))
         return problems

@@ -9,11 +9,11 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import ParamInfo
 
 from gausszoo.errors import InputError
+from gausszoo.inference.batches import concatenate
 from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Method, Problem, Result, graded
 from gausszoo.inference.modes import Mode, find_modes, shares
 from gausszoo.inference.target import Target
-from gausszoo.inference.batches import concatenate
 from gausszoo.numerics import Array, convergence
 from gausszoo.numerics.compilation import compiled
 from gausszoo.runtime import parallel, progress, stop_if_cancelled
@@ -70,14 +70,8 @@ class NUTS(Method):
         if self.chains < 2:
             problems.append(Problem("warn", "One chain cannot show that it has converged.", "Run four."))
         summary = f"{self.chains} chains of {self.draws:,} draws, after {warmup:,} of warm-up."
-        details = {
-            "r_hat": r_hat.max(),
-            "divergences": stats["diverging"].sum(),
-            "gradients": stats["n_steps"].sum(),
-        }
-        return Result(
-            points, "markov", summary, ess, problems, chains=self.chains, details=details, stats=stats
-        )
+        details = {"r_hat": r_hat.max(), "divergences": stats["diverging"].sum(), "gradients": stats["n_steps"].sum()}
+        return Result(points, "markov", summary, ess, problems, chains=self.chains, details=details, stats=stats)
 
     def _sample(
         self, target: Target, centre: Array, root: Array, starts: Array, warmup: int, rng: np.random.Generator
@@ -94,13 +88,7 @@ class NUTS(Method):
             options = {"target_accept_prob": self.target_accept, "max_tree_depth": self.max_tree_depth}
             dense = target.dim <= 20  # a short warm-up cannot estimate a larger matrix
             return initialise(
-                info,
-                warmup,
-                0.5,
-                dense_mass=dense,
-                trajectory_length=None,
-                rng_key=jax.random.key(seed),
-                **options,
+                info, warmup, 0.5, dense_mass=dense, trajectory_length=None, rng_key=jax.random.key(seed), **options
             )
 
         def step(state: Any, _: None) -> tuple[Any, tuple[Array, dict[str, Array]]]:
@@ -156,9 +144,7 @@ class NUTS(Method):
                 f"The chains move slowly between energy levels (BFMI {bfmi:.2f}).",
                 "Reparameterise the model, or use nested.",
             ),
-            *graded(
-                capped, 0.1, np.inf, f"{capped:.0%} of steps were cut short.", "Raise nuts.max_tree_depth."
-            ),
+            *graded(capped, 0.1, np.inf, f"{capped:.0%} of steps were cut short.", "Raise nuts.max_tree_depth."),
         ]
 
 
@@ -168,15 +154,9 @@ def _starts(target: Target, peaks: list[Mode], count: int, rng: np.random.Genera
     for i in range(count):
         if peaks:
             mode = peaks[i % len(peaks)]
-            candidates = np.vstack(
-                [mode.z + rng.normal(size=(7, target.dim)) @ np.transpose(mode.root), mode.z]
-            )
+            candidates = np.vstack([mode.z + rng.normal(size=(7, target.dim)) @ np.transpose(mode.root), mode.z])
         else:
             centre, width = target.prior_frame
-            candidates = np.vstack(
-                [centre + width * rng.uniform(-1, 1, (8, target.dim)), target.from_prior(rng, 100)]
-            )
-        starts.append(
-            next((z for z in candidates if np.isfinite(target.value_and_grad(z)[0])), candidates[-1])
-        )
+            candidates = np.vstack([centre + width * rng.uniform(-1, 1, (8, target.dim)), target.from_prior(rng, 100)])
+        starts.append(next((z for z in candidates if np.isfinite(target.value_and_grad(z)[0])), candidates[-1]))
     return np.array(starts)

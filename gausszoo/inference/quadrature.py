@@ -92,18 +92,14 @@ class Grid:
     def sample(self, rng: np.random.Generator, n: int) -> Points:
         """Draw cells, then a point in each, and correct for the density's slope across its cell."""
         cells = weights.resample(weights.normalise(self.log_density), 2 * n, rng)
-        points, log_density = self.evaluate(
-            self.nodes[cells] + rng.uniform(-0.5, 0.5, (2 * n, self.target.dim))
-        )
+        points, log_density = self.evaluate(self.nodes[cells] + rng.uniform(-0.5, 0.5, (2 * n, self.target.dim)))
         return points.take(weights.resample(weights.normalise(log_density - self.log_density[cells]), n, rng))
 
 
 def integrate(target: Target, modes: list[Mode], tolerance: float, most: int) -> Grid:
     """Halve the spacing until the error is below `tolerance`, or a finer grid would pass `most` nodes."""
     peaks = shares(modes)
-    grid = Grid(
-        target, peaks[0][0] if peaks else modes[0], 0.5, np.zeros((0, target.dim), dtype=int), np.zeros(0)
-    )
+    grid = Grid(target, peaks[0][0] if peaks else modes[0], 0.5, np.zeros((0, target.dim), dtype=int), np.zeros(0))
     seeds = [mode for mode in modes if mode.log_mass > grid.frame.log_mass - _DEPTH]
     grid.spread(seeds, most)
 

@@ -85,9 +85,7 @@ class Fit:
         closed_form = self.kind == "independent" and self.model.reference() is not None
         return None if closed_form else self.draws(most or self.model.prediction_draws)
 
-    def predict(
-        self, x: Any = None, y: Any = None, *, latent: bool = False, draws: int | None = None
-    ) -> pd.DataFrame:
+    def predict(self, x: Any = None, y: Any = None, *, latent: bool = False, draws: int | None = None) -> pd.DataFrame:
         """The mean, sd and 5%, 50% and 95% quantiles of a new observation at each row of `x`.
 
         Args:
@@ -103,9 +101,7 @@ class Fit:
     def pointwise(self) -> xr.Dataset | None:
         """Leave-one-out terms on thinned draws: `log_density`, `replicates` and `observed`."""
         if self._pointwise is None and self.model.runnable:
-            terms = self.model.pointwise(
-                self.draws(min(self.model.prediction_draws, 1000)), np.random.default_rng(0)
-            )
+            terms = self.model.pointwise(self.draws(min(self.model.prediction_draws, 1000)), np.random.default_rng(0))
             if terms is not None:
                 arrays = {
                     "log_density": (("draw", "row"), terms.log_density),
@@ -125,9 +121,7 @@ class Fit:
             "problems": [problem._asdict() for problem in self.problems],
             "log_evidence": self.log_evidence and self.log_evidence._asdict(),
         }
-        groups = {name: node.to_dataset() for name, node in self.datatree.children.items()} | {
-            "constant_data": data
-        }
+        groups = {name: node.to_dataset() for name, node in self.datatree.children.items()} | {"constant_data": data}
         if not self.model.rebuildable and (terms := self.pointwise()) is not None:
             groups["pointwise"] = terms
         storage.write(path, record, groups)

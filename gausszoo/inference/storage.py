@@ -36,9 +36,5 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
     if "gausszoo_format" not in tree.attrs:
         raise InputError(f"{path} is a netCDF file, but not a run that gausszoo saved")
     if tree.attrs["gausszoo_format"] > FORMAT:
-        raise InputError(
-            f"{path} has format {tree.attrs['gausszoo_format']}, and this version reads up to {FORMAT}; upgrade gausszoo"
-        )
-    return json.loads(tree.attrs["gausszoo"]), {
-        name: node.to_dataset() for name, node in tree.children.items()
-    }
+        raise InputError(f"{path} has format {tree.attrs['gausszoo_format']}, which needs a newer gausszoo")
+    return json.loads(tree.attrs["gausszoo"]), {name: node.to_dataset() for name, node in tree.children.items()}

@@ -40,9 +40,7 @@ class _Frame(NamedTuple):
 
     def draw(self, guide: _Guide, noise: Array) -> Array:
         spread = _times(self.root, _times(_factor(guide), noise))
-        return (
-            self.centre + _times(self.step, guide.loc) + jnp.pad(spread, (0, len(self.centre) - len(spread)))
-        )
+        return self.centre + _times(self.step, guide.loc) + jnp.pad(spread, (0, len(self.centre) - len(spread)))
 
     def log_density(self, guide: _Guide, z: Array) -> Array:
         shift = (z - self.centre - _times(self.step, guide.loc))[: len(self.root)]
@@ -92,68 +90,43 @@ class SVI(Method):
         full = not self.mean_field and dim <= _MOST_FULL_RANK
         frame = _frame(target, modes, full)
         start = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
-        guide, trace, converged = self._optimise(target, frame, start, rng)
+        guide, windows, converged = self._optimise(target, frame, start, rng)
+        trace, last = [window.mean() for window in windows], windows[-1]
 
         draw = compiled(jax.vmap(lambda noise: (z := frame.draw(guide, noise), frame.log_density(guide, z))))
-        z, log_q = jax.device_get(draw(rng.normal(size=(draws, dim))))
+        noise = rng.normal(size=(draws, dim))
+        z, log_q = jax.device_get(draw(noise))
         points = target.evaluate(z)
-        log_ratio = points.log_density - log_q
-        smoothed, k = weights.pareto_smooth(log_ratio)
-        corrected = weights.normalise(smoothed)
-        ess = weights.kish(corrected)
-
-        mean, sd = weights.moments(z[:, :dim], corrected)
-        error = np.maximum(np.abs(mean - z[:, :dim].mean(axis=0)), np.abs(sd - z[:, :dim].std(axis=0))) / z[
-            :, :dim
-        ].std(axis=0)
-        sampler = "Use nuts." if full else "Set svi.mean_field=false, or use nuts."
-        problems = [
-            # Where nearly all weights are alike, the shape of their tail moves no estimate.
-            *graded(
-                k if ess < 0.9 * draws else 0, 0.7, 0.7 + 1e-9 if ess < draws / 2 else np.inf,
-                f"The posterior has mass where the approximation has too little (Pareto k {k:.2f}; it should be below 0.7).",
-                sampler,
-            ),
-            *graded(
-                error.max(),
-                0.1,
-                0.25,
-                f"The approximation's mean or sd of {target.labels[error.argmax()]} is off by about {error.max():.2f} sds.",
-                sampler,
-            ),
-            *enough_draws(ess, sampler),
-            *covers_modes(modes, z, "Use nested."),
-        ]
+        log_ratio = terms = points.log_density - log_q
+        if target.structure.minibatch:
+            # One batch tilts the density, and at the optimum the true ratio has no tilt. Its level is in the ELBO.
+            log_ratio = log_ratio - noise @ np.linalg.lstsq(noise, log_ratio - log_ratio.mean())[0]
+            terms = last
+        problems, ess, k = _check(target, z[:, :dim], log_ratio, full)
+        problems += covers_modes(modes, z, "Use nested.")
         if not converged:
-            problems.append(
-                Problem("fail", "The optimiser was still moving when it stopped.", "Raise svi.max_steps.")
-            )
-        elbo = (
-            Evidence(float(log_ratio.mean()), float(log_ratio.std() / np.sqrt(draws)), "lower bound")
-            if np.isfinite(log_ratio).all()
-            else None
-        )
+            problems.append(Problem("fail", "The optimiser was still moving when it stopped.", "Raise svi.max_steps."))
+        elbo = Evidence(float(terms.mean()), float(terms.std() / np.sqrt(len(terms))), "lower bound")
         summary = f"A {'full-rank' if full else 'mean-field'} Gaussian, after {len(trace) * _WINDOW:,} steps."
-        return Result(
-            points, "variational", summary, ess, problems, elbo, details={"pareto_k": k, "elbo": trace}
-        )
+        evidence, details = elbo if np.isfinite(elbo.value) else None, {"pareto_k": k, "elbo": trace}
+        return Result(points, "variational", summary, ess, problems, evidence, details=details)
 
     def _optimise(
         self, target: Target, frame: _Frame, guide: _Guide, rng: np.random.Generator
-    ) -> tuple[_Guide, list[float], bool]:
+    ) -> tuple[_Guide, list[Array], bool]:
         """Halve the step whenever a window brings no clear gain, and stop once its average stands still."""
         particles, rate = 8 if target.cost.vectorises(8) else target.cost.pick(4, 2, 1), self.learning_rate
         state, window = _window(target, frame, guide)
-        trace: list[float] = []
+        trace: list[Array] = []
         with progress(self.name, None, "steps") as bar:
             while len(trace) * _WINDOW < self.max_steps:
                 previous = guide
                 noises = rng.normal(size=(_WINDOW, particles, len(guide.log_sd)))
                 state, elbos, guide = window(state, rate, noises, rng.integers(2**62, size=_WINDOW))
                 elbos, guide = np.asarray(elbos)[np.isfinite(elbos)], jax.device_get(guide)
-                trace.append(float(elbos.mean()) if len(elbos) else -np.inf)
+                trace.append(elbos if len(elbos) else np.array([-np.inf]))
                 bar.update(_WINDOW)
-                if len(trace) > 1 and not trace[-1] - trace[-2] > 2 * elbos.std() / np.sqrt(_WINDOW / 2):
+                if len(trace) > 1 and not trace[-1].mean() - trace[-2].mean() > 2 * elbos.std() / np.sqrt(_WINDOW / 2):
                     moves = np.append(
                         guide.log_sd - previous.log_sd,
                         (guide.loc - previous.loc)[: len(guide.log_sd)] / np.exp(guide.log_sd),
@@ -162,6 +135,21 @@ class SVI(Method):
                         return guide, trace, True
                     rate /= 2
         return guide, trace, False
+
+
+def _check(target: Target, z: Array, log_ratio: Array, full: bool) -> tuple[list[Problem], float, float]:
+    """Weigh the draws by the posterior (Yao, Vehtari, Simpson and Gelman, 2018). Gives problems, ESS and k."""
+    smoothed, k = weights.pareto_smooth(log_ratio)
+    corrected = weights.normalise(smoothed)
+    ess, (mean, sd) = weights.kish(corrected), weights.moments(z, corrected)
+    error = np.maximum(np.abs(mean - z.mean(axis=0)), np.abs(sd - z.std(axis=0))) / z.std(axis=0)
+    advice = "Use nuts." if full else "Set svi.mean_field=false, or use nuts."
+    advice = "Set batch=0." if target.structure.minibatch else advice
+    tail = f"The approximation is too thin where the posterior has mass (Pareto k {k:.2f}; it should be below 0.7)."
+    moved = f"The approximation's mean or sd of {target.labels[error.argmax()]} is off by about {error.max():.2f} sds."
+    # Where nearly all weights are alike, the shape of their tail moves no estimate.
+    problems = graded(k if ess < 0.9 * len(z) else 0, 0.7, 0.7 + 1e-9 if ess < len(z) / 2 else np.inf, tail, advice)
+    return problems + graded(error.max(), 0.1, 0.25, moved, advice) + enough_draws(ess, advice), ess, k
 
 
 def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable[..., Any]]:
@@ -185,10 +173,7 @@ def _window(target: Target, frame: _Frame, start: _Guide) -> tuple[Any, Callable
             value, gradient = jax.value_and_grad(elbo)(guide, *chance)
             direction, moments = adam.update(gradient, moments)
             guide = jax.tree.map(lambda now, move: now + rate * move, guide, direction)
-            return (
-                (guide, moments),
-                jax.tree.map(lambda sum_, now: sum_ + now / _WINDOW, total, guide),
-            ), value
+            return ((guide, moments), jax.tree.map(lambda sum_, now: sum_ + now / _WINDOW, total, guide)), value
 
         (state, average), values = jax.lax.scan(step, (state, jax.tree.map(jnp.zeros_like, start)), (noises, seeds))
         return state, values, average

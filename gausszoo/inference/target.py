@@ -87,21 +87,13 @@ class Target:
             sum((log_density(site) for site in samples if site["name"] in parts), jnp.zeros(())),
             sum((log_density(site) for site in samples if site["name"] not in parts), jnp.zeros(())),
             sum(log_jacobians.values(), jnp.zeros(())),
-            {
-                name: site["value"]
-                for name, site in trace.items()
-                if name in parts or site["type"] == "deterministic"
-            },
+            {name: site["value"] for name, site in trace.items() if name in parts or site["type"] == "deterministic"},
         )
 
     def log_density(self, z: Array, prior: Array = True, jacobian: Array = True, seed: Array = 0) -> Array:
         """The log posterior of one position, or without its prior or Jacobian. Traceable."""
         point = self.at(z, jnp.asarray(seed, dtype=np.int64))
-        return (
-            point.log_likelihood
-            + jnp.where(prior, point.log_prior, 0)
-            + jnp.where(jacobian, point.log_jacobian, 0)
-        )
+        return point.log_likelihood + jnp.where(prior, point.log_prior, 0) + jnp.where(jacobian, point.log_jacobian, 0)
 
     def value_and_grad(self, z: Array, prior: bool = True, jacobian: bool = True) -> tuple[float, Array]:
         """`log_density` and its gradient at one position; -inf and zeros where either fails."""
@@ -114,7 +106,10 @@ class Target:
     def warm_up(self) -> None:
         """Compile the density and its gradient side by side."""
         zero = np.zeros(self.dim)
-        parallel(lambda job: job(), [lambda: self.value_and_grad(zero), lambda: (self.prior_frame, self.evaluate(zero[None]))])
+        parallel(
+            lambda job: job(),
+            [lambda: self.value_and_grad(zero), lambda: (self.prior_frame, self.evaluate(zero[None]))],
+        )
 
     def from_prior(self, rng: np.random.Generator, n: int) -> Array:
         """Draws from the prior. Improper priors and params are scattered about their starting values."""
@@ -160,9 +155,7 @@ def _from_uniforms(msg: Message, site: Site, u: Array) -> Array:
         return quantile(msg["fn"], u)
     if site.proper:
         try:
-            return msg["fn"].sample(
-                jax.random.key((u.ravel()[0] * 2**31).astype(int)), msg["kwargs"]["sample_shape"]
-            )
+            return msg["fn"].sample(jax.random.key((u.ravel()[0] * 2**31).astype(int)), msg["kwargs"]["sample_shape"])
         except NotImplementedError:
             pass
     return constrainer(msg)(ndtri(u))

@@ -11,13 +11,4 @@ from gausszoo.models.tabular import TabularModel
 _ZOO: tuple[type[TabularModel], ...] = (GaussGamma, GaussInverseWishart, LinearGaussian, GP)
 MODELS = {model.name: model for model in _ZOO}
 
-__all__ = [
-    "GP",
-    "MODELS",
-    "GaussGamma",
-    "GaussInverseWishart",
-    "LinearGaussian",
-    "Model",
-    "Program",
-    "TabularModel",
-]
+__all__ = ["GP", "MODELS", "GaussGamma", "GaussInverseWishart", "LinearGaussian", "Model", "Program", "TabularModel"]

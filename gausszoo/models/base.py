@@ -70,12 +70,16 @@ class Model(ABC):
     """
 
     name: ClassVar[str]
+    legend: ClassVar[str] = ""
+    """What the variables mean, for the report."""
     rebuildable: ClassVar[bool] = True
     """Whether `restore` gives back a model that can run."""
     prediction_draws: int = 1000
     """The most draws that a prediction or a leave-one-out check mixes by default."""
     bounded: bool = False
     """Whether the likelihood is a lower bound on the true one, and so the evidence too."""
+    searched: bool = False
+    """Whether `hints` holds the result of the model's own search, so that other starts would be wasted."""
     minibatch: bool = False
     """Whether, under a seed handler, the program gives a cheap estimate of its density with little noise."""
 

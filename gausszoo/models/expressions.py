@@ -29,9 +29,7 @@ class Unsaved(dist.Distribution):
         super().__init__()
 
     def log_prob(self, value: Any) -> Any:
-        raise InputError(
-            f"the prior {self.name} was not saved with the run; build the model again to refit it"
-        )
+        raise InputError(f"the prior {self.name} was not saved with the run; build the model again to refit it")
 
 
 def _classes(module: Any, base: type) -> dict[str, Callable[..., Any]]:
@@ -81,9 +79,7 @@ def parse(text: str, names: Mapping[str, Callable[..., Any]], kind: str) -> Any:
                 function = find(name, DISTRIBUTIONS, "distribution") if argument else find(name, names, kind)
                 convert = _numeric if function in DISTRIBUTIONS.values() else lambda value: value
                 arguments = [convert(walk(item, True)) for item in node.args]
-                return function(
-                    *arguments, **{str(k.arg): convert(walk(k.value, True)) for k in node.keywords}
-                )
+                return function(*arguments, **{str(k.arg): convert(walk(k.value, True)) for k in node.keywords})
         raise InputError(f"cannot read the {kind} {text!r}: {ast.unparse(node)!r} is not allowed there")
 
     quoted = _QUOTED_OR_DURATION.sub(lambda match: match[1] or repr(match[0]), " ".join(text.splitlines()))
@@ -91,15 +87,7 @@ def parse(text: str, names: Mapping[str, Callable[..., Any]], kind: str) -> Any:
         return walk(ast.parse(quoted.strip(), mode="eval").body, False)
     except InputError:
         raise
-    except (
-        SyntaxError,
-        TypeError,
-        ValueError,
-        AssertionError,
-        ArithmeticError,
-        RecursionError,
-        MemoryError,
-    ) as error:
+    except (SyntaxError, TypeError, ValueError, AssertionError, ArithmeticError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else " ".join(str(error).split())
         raise InputError(f"cannot read the {kind} {text[:200]!r}: {reason}") from None
 

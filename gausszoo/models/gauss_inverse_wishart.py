@@ -80,9 +80,7 @@ class GaussInverseWishart(TabularModel):
         return {"mean": {"column": names}, "covariance": {"column": names, "other_column": names}}
 
     def priors(self) -> dict[str, str]:
-        mu, diagonal = (
-            ", ".join(f"{v:.4g}" for v in part) for part in (self.prior.mu, np.diag(self.prior.w))
-        )
+        mu, diagonal = (", ".join(f"{v:.4g}" for v in part) for part in (self.prior.mu, np.diag(self.prior.w)))
         return {
             "covariance": f"~ InverseWishart(w0 with diagonal [{diagonal}], nu0 = {self.prior.nu:.4g})",
             "mean": f"~ Normal([{mu}], covariance / {self.prior.lam:.4g})",

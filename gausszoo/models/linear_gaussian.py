@@ -70,9 +70,7 @@ class LinearGaussian(TabularModel):
         self.noise_root = None
         if noise_covariance is not None:
             if len(noise_covariance) != len(self.data):
-                raise InputError(
-                    f"noise_covariance needs a row for each of the {len(self.data)} complete rows"
-                )
+                raise InputError(f"noise_covariance needs a row for each of the {len(self.data)} complete rows")
             root = covariance_root("noise_covariance", noise_covariance, len(self.data))
             white, log_det = (
                 linalg.solve_triangular(root, white, lower=True),
@@ -134,9 +132,7 @@ class LinearGaussian(TabularModel):
     def _parts(self, x: Array) -> tuple[Array, Array, Array]:
         """A, b and the noise scales of some rows."""
         offset, scales = (
-            x[:, self.data.position(value)]
-            if isinstance(value, str)
-            else np.full(len(x), number(name, value))
+            x[:, self.data.position(value)] if isinstance(value, str) else np.full(len(x), number(name, value))
             for name, value in self.columns.items()
         )
         if (scales <= 0).any():
@@ -147,9 +143,7 @@ class LinearGaussian(TabularModel):
         p = len(self.labels)
         m = np.append(np.zeros(len(self.inputs)), [y.mean()] * self.intercept) if m0 is None else m0
         if k0 is not None and b0 is not None:
-            return LinearGamma(
-                vector("m0", m, p), covariance_root("k0", k0, p), a0, number("b0", b0, above=0)
-            )
+            return LinearGamma(vector("m0", m, p), covariance_root("k0", k0, p), a0, number("b0", b0, above=0))
         self.data.require_rows(p + 1)
         require_variation(self.data.y_names, y[:, None])
         standardise = self._standardiser()

@@ -42,9 +42,7 @@ class Program(Model):
     prediction_draws = 4000
 
     def __init__(self, function: Callable[..., Any] | str, table: Any = None, **settings: Any) -> None:
-        self.function: Callable[..., Any] | None = (
-            _import(function) if isinstance(function, str) else function
-        )
+        self.function: Callable[..., Any] | None = _import(function) if isinstance(function, str) else function
         self.table = None if table is None else as_table(table, "x").frame()
         self.settings = settings
         try:
@@ -52,11 +50,7 @@ class Program(Model):
         except (OSError, TypeError):
             source = ""
         label = getattr(self.function, "__name__", type(self.function).__name__)
-        self.about: dict[str, Any] = {
-            "label": label,
-            "source": source,
-            "notes": list(getattr(table, "notes", ())),
-        }
+        self.about: dict[str, Any] = {"label": label, "source": source, "notes": list(getattr(table, "notes", ()))}
 
     def __call__(self) -> None:
         self._run(self.table)
@@ -124,17 +118,13 @@ class Program(Model):
     def predict(self, draws: Draws | None, x: Any, y: Any, latent: bool) -> pd.DataFrame:
         """Simulate each observed site that has one value a row, with the new rows below the fitted ones."""
         if latent or y is not None or draws is None or self.table is None or x is None:
-            raise InputError(
-                "a program predicts new observations from one table with the columns it was fitted to"
-            )
+            raise InputError("a program predicts new observations from one table with the columns it was fitted to")
         n, given = len(self.table), as_table(x, "x")
         fitted = {k: v for k, v in self._simulate(self.table, draws).items() if v[0].shape[1] == n}
         numeric = self.table.select_dtypes("number")
         targets = [c for c in numeric if any(np.array_equal(numeric[c], v[2][0]) for v in fitted.values())]
         if len(targets) != len(fitted) or not fitted:
-            raise InputError(
-                "to predict, each observed site of the program must be a column of its table as it stands"
-            )
+            raise InputError("to predict, each observed site of the program must be a column of its table as it stands")
         frame = given.frame()
         new = pd.DataFrame({c: frame[given.find(c)] for c in self.table if given.has(c)}, index=frame.index)
         known = new.reindex(columns=targets).notna().all(axis=1).to_numpy()
@@ -152,16 +142,10 @@ class Program(Model):
                     "have a variable for each row?), so it cannot predict"
                 )
         simulated = np.stack([both[name][1][:, n:] for name in fitted], axis=-1)
-        summary = [
-            simulated.mean(0),
-            simulated.std(0),
-            *np.quantile(simulated, list(QUANTILES.values()), axis=0),
-        ]
+        summary = [simulated.mean(0), simulated.std(0), *np.quantile(simulated, list(QUANTILES.values()), axis=0)]
         joint = sum(both[name][0][:, n:] for name in fitted)
         log_density = np.where(known, logsumexp(joint, axis=0) - np.log(len(simulated)), np.nan)
-        return prediction_frame(
-            list(fitted), np.stack(summary, axis=-1), log_density if known.any() else None
-        )
+        return prediction_frame(list(fitted), np.stack(summary, axis=-1), log_density if known.any() else None)
 
     def _simulate(self, table: pd.DataFrame | None, draws: Draws) -> dict[str, tuple[Array, Array, Array]]:
         """For each observed site with scalar events: log densities, replicates and the data, each (S, N)."""
@@ -221,9 +205,7 @@ def _import(spec: str) -> Callable[..., Any]:
         location.loader.exec_module(module)
     except Exception as error:
         raise InputError(f"cannot import {path.name}: {type(error).__name__}: {error}") from error
-    functions = [
-        k for k, v in vars(module).items() if inspect.isfunction(v) and v.__module__ == location.name
-    ]
+    functions = [k for k, v in vars(module).items() if inspect.isfunction(v) and v.__module__ == location.name]
     if not callable(getattr(module, name, None)):
         raise unknown(f"function in {path.name}", name, functions)
     return getattr(module, name)

@@ -125,9 +125,7 @@ class _Inspector(Messenger):
     def _param(self, msg: Message) -> Site:
         value = initial_value(msg)
         if not jax.tree_util.all_leaves([value]):
-            raise InputError(
-                f"the param {msg['name']!r} is no array; give each of its arrays a param of its own"
-            )
+            raise InputError(f"the param {msg['name']!r} is no array; give each of its arrays a param of its own")
         msg["value"] = jnp.asarray(value, dtype=float)
         return Site(msg["name"], constrainer(msg).inverse_shape(jnp.shape(value)), "")
 
@@ -147,9 +145,7 @@ class _Inspector(Messenger):
         except NotImplementedError:
             has_quantile = False
         proper = not isinstance(base, dist.ImproperUniform | dist.MaskedDistribution)
-        return Site(
-            msg["name"], free, type(base).__name__, proper=proper, has_quantile=has_quantile and proper
-        )
+        return Site(msg["name"], free, type(base).__name__, proper=proper, has_quantile=has_quantile and proper)
 
 
 def structure(model: Model) -> Structure:

@@ -55,12 +55,18 @@ def rq(a: Points, b: Points, lengthscale: Array, alpha: Array) -> Array:
     return jnp.exp(-alpha * jnp.log1p(_squared_distance(a, b, lengthscale) / (2 * alpha)))
 
 
+def _waves(phase: Array) -> tuple[Array, Array]:
+    """XLA would take a sine again for every entry that it is broadcast to. It keeps a quotient, even by one."""
+    sine, cosine = jnp.sin(phase), jnp.cos(phase)
+    one = sine**2 + cosine**2
+    return sine / one, cosine / one
+
+
 @jax.custom_jvp
 def _phase_difference(p: Array, q: Array, frequency: Array) -> tuple[Array, Array]:
     """Sine and cosine of frequency·(p - q). The addition formulas need N sines where a matrix needs N²."""
-    # XLA counts a real sine as cheap and would take it again for every entry; a complex exponential it keeps.
-    a, b = jnp.exp(1j * frequency * p), jnp.exp(1j * frequency * q)
-    return a.imag * b.real - a.real * b.imag, a.real * b.real + a.imag * b.imag
+    (sin_p, cos_p), (sin_q, cos_q) = _waves(frequency * p), _waves(frequency * q)
+    return sin_p * cos_q - cos_p * sin_q, cos_p * cos_q + sin_p * sin_q
 
 
 @_phase_difference.defjvp

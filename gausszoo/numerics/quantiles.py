@@ -115,9 +115,7 @@ def _lkj(distribution: Any, u: Array) -> Array:
 
 def _bartlett(df: Array, u: Array, m: int) -> Array:
     """The Cholesky factor of a Wishart(I, df) matrix: chi on the diagonal, standard normal below."""
-    chi = jnp.sqrt(
-        2 * _scipy(special.gammaincinv, (jnp.asarray(df)[..., None] - np.arange(m)) / 2, u[..., :m])
-    )
+    chi = jnp.sqrt(2 * _scipy(special.gammaincinv, (jnp.asarray(df)[..., None] - np.arange(m)) / 2, u[..., :m]))
     rows, columns = np.tril_indices(m, -1)
     return (chi[..., None] * jnp.eye(m)).at[..., rows, columns].set(ndtri(u[..., m:]))
 

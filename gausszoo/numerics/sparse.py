@@ -67,7 +67,9 @@ class Sums(NamedTuple):
         """The Gram pair whose Gaussian density is the collapsed bound, and the belief that attains it."""
         factor = cholesky(jnp.eye(len(self.features)) + self.features)
         white = whiten(factor, self.cross)
-        return Gram(self.vectors - white.T @ white, self.log_det + log_det_from(factor)), Belief(solve(factor, self.cross), factor)
+        return Gram(self.vectors - white.T @ white, self.log_det + log_det_from(factor)), Belief(
+            solve(factor, self.cross), factor
+        )
 
 
 class Belief(NamedTuple):

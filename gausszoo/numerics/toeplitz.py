@@ -72,7 +72,7 @@ def _sweep(column: Array, vectors: Array) -> tuple[Gram, Array, Inverse]:
         rho = v[0] / pivot
         cosine = jnp.sqrt((1 - rho) * (1 + rho))
         u = (u - rho * v) * (1 / cosine)
-        forward, backward = (forward - rho * backward) * (1 / cosine), (backward - rho * forward) * (1 / cosine)
+        forward, backward = ((forward - rho * backward) * (1 / cosine), (backward - rho * forward) * (1 / cosine))
         return (u, cosine * v - rho * u, rest, forward, backward, alpha), (pivot, white)
 
     n, root = len(column), jnp.sqrt(column[0])

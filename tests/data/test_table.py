@@ -60,8 +60,7 @@ SAME = {
     "metadata": "Station,Oslo\nLatitude,59.9\nExported,2024-01-31\n\n" + CLEAN,
     "metadata touching": "Station,Oslo\n" + CLEAN,
     "comments": "# a, b; c\n" * 500 + CLEAN.replace("\n3", "\n#9,9\n3"),
-    "empty rows and columns": "\n"
-    + "".join(f",{line.replace(',', ',,')},\n,,,,\n" for line in CLEAN.split()),
+    "empty rows and columns": "\n" + "".join(f",{line.replace(',', ',,')},\n,,,,\n" for line in CLEAN.split()),
     "trailing separators": "t,y\n" + BODY.replace("\n", ",\n"),
     "spaces and case": " T , Y \n" + BODY.replace(",", ", "),
     "minus and thousands": CLEAN.replace("-", "−").replace("1200.5", '"1,200.5"'),
@@ -263,9 +262,7 @@ def test_several_sheets_need_a_choice(workbook):
 )
 def test_frame_dtypes(series, expected):
     values = Table.from_frame(pd.DataFrame({0: series.set_axis([7, 7])})).column("0")
-    assert_array_equal(
-        values, np.array(expected, "datetime64[us]" if "NaT" in expected else float), strict=True
-    )
+    assert_array_equal(values, np.array(expected, "datetime64[us]" if "NaT" in expected else float), strict=True)
 
 
 def test_frame_errors_count_rows_from_one():

@@ -32,9 +32,7 @@ class Factor:
             key: theta[f"{self.label}.{key}"] * (1.0 if role == "tail" else jnp.ones(len(self.columns)))
             for key, role in self.primitive.roles.items()
         }
-        return self.primitive.correlation(
-            [a[d] for d in self.columns], [b[d] for d in self.columns], **values
-        )
+        return self.primitive.correlation([a[d] for d in self.columns], [b[d] for d in self.columns], **values)
 
 
 @dataclass(frozen=True)
@@ -61,9 +59,7 @@ class Covariance:
             plain = Noise().expand(leaves)
             products += plain
         labels = _labels(leaves, noise=plain[0][0])
-        self.factors = [
-            Factor(leaf, label, _columns(leaf, data)) for leaf, label in zip(leaves, labels, strict=True)
-        ]
+        self.factors = [Factor(leaf, label, _columns(leaf, data)) for leaf, label in zip(leaves, labels, strict=True)]
         uses = Counter(i for product in products for i in product)
         self.terms = [
             # A term takes the name of its first factor that no other term shares.
@@ -93,18 +89,14 @@ class Covariance:
         return self.cross(theta, points, points) + jnp.diag(self.noise(theta, points))
 
     def _sum(self, terms: list[Term], theta: Theta, a: Array, b: Array) -> Array:
-        parts = (
-            theta[f"{t.label}.sd"] ** 2 * prod(factor(theta, a, b) for factor in t.factors) for t in terms
-        )
+        parts = (theta[f"{t.label}.sd"] ** 2 * prod(factor(theta, a, b) for factor in t.factors) for t in terms)
         return jnp.broadcast_to(sum(parts, 0.0), jnp.broadcast_shapes(a.shape[1:], b.shape[1:]))
 
 
 def _labels(leaves: list[Primitive], noise: int) -> list[str]:
     """`se` if there is one, else `se_1`, `se_2`, ... The plain noise term is always `noise`."""
     names = [leaf.name or leaf.kind for leaf in leaves]
-    numbered = [
-        i for i, name in enumerate(names) if (names.count(name) > 1 or name == "noise") and i != noise
-    ]
+    numbered = [i for i, name in enumerate(names) if (names.count(name) > 1 or name == "noise") and i != noise]
     labels, seen = [*names[:noise], "noise", *names[noise + 1 :]], Counter[str]()
     for i in numbered:
         seen[names[i]] += 1

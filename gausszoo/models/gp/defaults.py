@@ -40,9 +40,7 @@ class InputScales:
                 gaps = np.array([np.median(np.diff(np.unique(column))) for column in self.x.T])
                 return dist.LogUniform(2 * gaps[first], np.maximum(self.range, 4 * gaps)[first])
             case "spread":
-                return np.sqrt(
-                    d * (self.x.var(axis=0).mean() if self.isotropic else self.x.var(axis=0)[first])
-                )
+                return np.sqrt(d * (self.x.var(axis=0).mean() if self.isotropic else self.x.var(axis=0)[first]))
             case "shape":
                 return dist.LogNormal(0.0, 0.75)
             case _:

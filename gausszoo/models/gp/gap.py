@@ -22,7 +22,9 @@ def review(solver: Collapsed, theta: Theta, variance: float, mean_precision: flo
     rows = np.random.default_rng(0).permutation(n)[:_MOST_ROWS]
     part = Collapsed(solver.covariance, solver.points[:, rows], solver.vectors[rows], solver.inducing)
     exact, bound = (
-        float(conjugate.normal_log_density(len(rows), *conjugate.integrate_mean(gram, 0.0, mean_precision)[2:], variance))
+        float(
+            conjugate.normal_log_density(len(rows), *conjugate.integrate_mean(gram, 0.0, mean_precision)[2:], variance)
+        )
         for gram in (_exact_gram(part, theta), compiled(lambda at: part.gram(at, part.vectors))(theta))
     )
     gap = max(exact - bound, 0.0)
@@ -43,7 +45,9 @@ def _exact_gram(solver: Collapsed, theta: Theta) -> Gram:
     n = points.shape[1]
     strip, matrix = compiled(lambda some: solver.covariance.cross(theta, some, points)), np.empty((n, n))
     for start in range(0, n, _STRIP):
-        matrix[start : start + _STRIP] = np.asarray(strip(points.take(range(start, start + _STRIP), 1, mode="clip")))[: n - start]
+        matrix[start : start + _STRIP] = np.asarray(strip(points.take(range(start, start + _STRIP), 1, mode="clip")))[
+            : n - start
+        ]
     matrix[np.diag_indices(n)] += jax.device_get(solver.covariance.noise(theta, points))
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
     white = solve_triangular(factor, solver.vectors, lower=True, check_finite=False)

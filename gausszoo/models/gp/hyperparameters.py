@@ -38,15 +38,14 @@ class Hyperparameter:
         if not self.free:
             return self.value
         expand = self.labels and not self.value.event_shape
-        return numpyro.sample(
-            self.name, self.value.expand([len(self.labels)]).to_event() if expand else self.value
-        )
+        return numpyro.sample(self.name, self.value.expand([len(self.labels)]).to_event() if expand else self.value)
 
     def frozen(self, level: float = 0.5) -> "Hyperparameter":
         """Fixed at the median of its prior, or at another quantile."""
         if not self.free:
             return self
-        return replace(self, value=np.asarray(quantile(self.value, np.full((len(self.labels),) if self.labels else (), level))),
+        return replace(
+            self, value=np.asarray(quantile(self.value, np.full((len(self.labels),) if self.labels else (), level)))
         )
 
     def __str__(self) -> str:
@@ -70,9 +69,7 @@ class Hyperparameters:
         mean: None for the default, N(mean of y, variance / mean_precision).
     """
 
-    def __init__(
-        self, covariance: Covariance, data: Observations, y: Array, priors: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, covariance: Covariance, data: Observations, y: Array, priors: Mapping[str, Any]) -> None:
         given = _gather(covariance, priors)
         absolute = [name for name in given if name.endswith((".sd", ".variance"))]
         ratios = [name for name in given if name.endswith(".snr") or name == "variance"]
@@ -92,9 +89,7 @@ class Hyperparameters:
                 self.kernel.append(Hyperparameter(f"{term.label}.sd", defaults.amplitude(y, term.white)))
             elif term.label != "noise":
                 self.kernel.append(Hyperparameter(f"{term.label}.snr", defaults.signal_to_noise()))
-        self.variance = _checked(
-            "variance", 1.0 if absolute else given.get("variance", defaults.total_variance(y))
-        )
+        self.variance = _checked("variance", 1.0 if absolute else given.get("variance", defaults.total_variance(y)))
         self.mean = _checked("mean", given["mean"], positive=False) if "mean" in given else None
         self.mean_precision = 1.0 if self.relative else 0.25 / y.var()
         self._terms = [term.label for term in covariance.terms]
@@ -103,7 +98,9 @@ class Hyperparameters:
         """Values of the free hyperparameters, with the fixed ones and each term's sd at `variance` = 1 added."""
         values = {h.name: free[h.name] if h.free else h.value for h in self.kernel}
         if not self.relative:
-            return values | {f"{k}.sd": values[f"{k}.variance"] ** 0.5 for k in self._terms if f"{k}.variance" in values}
+            return values | {
+                f"{k}.sd": values[f"{k}.variance"] ** 0.5 for k in self._terms if f"{k}.variance" in values
+            }
         ratios = {label: values.get(f"{label}.snr", 1.0) for label in self._terms}
         total = sum(ratio**2 for ratio in ratios.values()) ** 0.5
         return values | {f"{label}.sd": ratio / total for label, ratio in ratios.items()}

@@ -72,7 +72,7 @@ class Collapsed(Solver):
     def leave_one_out(self, theta: Theta, rows: Array) -> tuple[Array, Array]:
         """Takes each row's own pull out of the belief."""
         points, vectors = self.points[:, rows], self.vectors[rows]
-        projected, noise = self._rows(theta, self._factor(theta), points), self.covariance.noise(theta, points)
+        projected, noise = (self._rows(theta, self._factor(theta), points), self.covariance.noise(theta, points))
         mean, variance = self._belief(theta).at(projected.features)
         kept = 1 - variance / noise
         return vectors - (vectors - mean) / kept[:, None], noise / kept + projected.remainder
@@ -111,7 +111,11 @@ class Minibatch(Collapsed):
         now, then = (jnp.mean(self.covariance.noise(at, self.inducing)) for at in (theta, self.anchor))
         growth = now / then
         parts = basis.T @ sums.features @ basis, basis.T @ sums.cross, sums.vectors
-        return basis, growth, Sums(*(part / growth for part in parts), sums.log_det + len(self.vectors) * jnp.log(growth))
+        return (
+            basis,
+            growth,
+            Sums(*(part / growth for part in parts), sums.log_det + len(self.vectors) * jnp.log(growth)),
+        )
 
     def _belief(self, theta: Theta) -> Belief:
         return self._carried(theta)[2].collapse()[1]
@@ -130,7 +134,9 @@ class Minibatch(Collapsed):
         old = self._rows(self.anchor, self._anchored[0], points)
         carried = Rows(old.features @ basis, growth * old.remainder)
         control = belief.misfit(carried, vectors, growth * self.covariance.noise(self.anchor, points))
-        true = belief.misfit(self._rows(theta, self._factor(theta), points), vectors, self.covariance.noise(theta, points))
+        true = belief.misfit(
+            self._rows(theta, self._factor(theta), points), vectors, self.covariance.noise(theta, points)
+        )
         return jax.tree.map(lambda whole, a, b: whole + n / self.batch * (a - b), gram, true, control)
 
     @property

@@ -44,9 +44,7 @@ class Kernel:
 class _Pair(Kernel):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         if not isinstance(right, Kernel):
-            raise InputError(
-                f"a kernel combines only with kernels, not with {right!r}; give a term's size as sd="
-            )
+            raise InputError(f"a kernel combines only with kernels, not with {right!r}; give a term's size as sd=")
         self.left, self.right = left, right
 
 
@@ -65,9 +63,7 @@ class Product(_Pair):
 
     def text(self, digits: int = 17) -> str:
         sides = (self.left, self.right)
-        return " * ".join(
-            f"({side.text(digits)})" if isinstance(side, Sum) else side.text(digits) for side in sides
-        )
+        return " * ".join(f"({side.text(digits)})" if isinstance(side, Sum) else side.text(digits) for side in sides)
 
 
 def _limited(terms: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
@@ -92,9 +88,7 @@ class Primitive(Kernel):
     """Each hyperparameter's role, which sets its unit and its default prior."""
     stationary: ClassVar[bool] = True
 
-    def __init__(
-        self, *columns: str | int, name: str | None = None, isotropic: bool = False, **given: Any
-    ) -> None:
+    def __init__(self, *columns: str | int, name: str | None = None, isotropic: bool = False, **given: Any) -> None:
         for key in given:
             if key not in (*self.roles, *AMPLITUDES):
                 raise unknown(f"{self.kind} argument", key, (*self.roles, *AMPLITUDES, "name", "isotropic"))
@@ -114,10 +108,7 @@ class Primitive(Kernel):
     def text(self, digits: int = 17) -> str:
         options = {"name": self.name, "isotropic": self.isotropic}
         keywords = self.given | {key: value for key, value in options.items() if value}
-        arguments = [
-            *map(repr, self.columns),
-            *(f"{k}={expressions.to_text(v, digits)}" for k, v in keywords.items()),
-        ]
+        arguments = [*map(repr, self.columns), *(f"{k}={expressions.to_text(v, digits)}" for k, v in keywords.items())]
         return f"{self.kind}({', '.join(arguments)})" if arguments else self.kind
 
 
@@ -194,9 +185,7 @@ class Noise(Primitive):
     roles: ClassVar = {}
 
 
-PRIMITIVES = {
-    k.kind: k for k in (SE, Matern12, Matern32, Matern52, RQ, Periodic, Cosine, Linear, Constant, Noise)
-}
+PRIMITIVES = {k.kind: k for k in (SE, Matern12, Matern32, Matern52, RQ, Periodic, Cosine, Linear, Constant, Noise)}
 
 
 def parse(text: str) -> Kernel:

@@ -40,7 +40,14 @@ class Marginal(dist.Distribution):
     support = constraints.real_vector
 
     def __init__(
-        self, n: int, centre: float, gram: Callable[[Array], Gram], matrix: Callable[[], Array], level: Level, scale: Scale, log: bool
+        self,
+        n: int,
+        centre: float,
+        gram: Callable[[Array], Gram],
+        matrix: Callable[[], Array],
+        level: Level,
+        scale: Scale,
+        log: bool,
     ) -> None:
         self.centre, self.gram, self.matrix = centre, gram, matrix
         self.level, self.scale, self.log = level, scale, log

@@ -56,6 +56,10 @@ class GP(TabularModel):
     """
 
     name = "gp"
+    legend = (
+        "A lengthscale is the distance over which a term changes much. A term's sd is its size in the units "
+        "of the target, snr is that size over the noise sd, and variance is the total of all terms."
+    )
     example = Example("nile", {"kernel": "matern32"})
 
     def __init__(
@@ -93,8 +97,11 @@ class GP(TabularModel):
         self.frozen = not any(h.free for h in self.hyper.kernel)
         self.integrates = not self.frozen  # otherwise a sampler would have nothing to sample
         self.plan = _plan
-        self.solver = self._solver(routes.count("inducing", inducing, routes.MOST_INDUCING), routes.count("batch", batch, 100_000))
-        self.bounded, self.minibatch = not self.solver.exact, isinstance(self.solver, Minibatch)
+        self.solver = self._solver(
+            routes.count("inducing", inducing, routes.MOST_INDUCING), routes.count("batch", batch, 100_000)
+        )
+        self.bounded = self.searched = not self.solver.exact
+        self.minibatch = isinstance(self.solver, Minibatch)
         self.prediction_draws = int(np.clip(6e11 / self.solver.flops, 50, 1000))
         self.settings = {
             "kernel": self.kernel.text(),
@@ -247,7 +254,9 @@ class GP(TabularModel):
         """The Gram pair of any targets, where `own` is that of the model's."""
         if isinstance(y, np.ndarray) and np.array_equal(y, self.data.y[:, 0]):
             return own
-        return self.solver.gram(theta, jnp.column_stack([(jnp.log(y) if self.log else y) - self.centre, jnp.ones(len(y))]))
+        return self.solver.gram(
+            theta, jnp.column_stack([(jnp.log(y) if self.log else y) - self.centre, jnp.ones(len(y))])
+        )
 
 
 def _is_log(transform: object, y: Array, name: str) -> bool:

@@ -35,11 +35,12 @@ class Pilot:
     def plan(self, most: int, hints: Sequence[Theta], fill: bool) -> tuple[Array, dict[str, Array]]:
         """The rows that serve as inducing points (`most` of them if `fill`), and the hyperparameters they suit."""
         medians = {h.name: h.frozen().value for h in self.hyper.kernel if h.free}
-        short = {h.name: h.frozen(0.2).value for h in self.hyper.kernel if h.free and h.name.endswith("lengthscale")}
-        values = self._optimise(*self._blocks(), [medians | dict(start) for start in ({}, short, *hints)])
+        lengths = [h for h in self.hyper.kernel if h.free and h.name.endswith(".lengthscale")]
+        spread = [{h.name: h.frozen(level).value for h in lengths} for level in (0.1, 0.3, 0.5, 0.8)]
+        values = self._optimise(*self._blocks(), [medians | dict(start) for start in (*spread, *hints)])
         rows = self._choose(values, most, fill)
         # The rough fit saw few rows. More of them, through the bound itself, move it to where it will be used.
-        some = self.sample[: max(2000, int(2e9 / len(rows) ** 2) // 2)]
+        some = self.sample[: max(2000, int(3e9 / len(rows) ** 2))]
         bound = Collapsed(self.covariance, self.points[:, some], self.vectors[some], self.points[:, rows])
         values = self._optimise(lambda theta: bound.gram(theta, bound.vectors), len(some), [values])
         return self._choose(values, most, fill), values
@@ -61,7 +62,7 @@ class Pilot:
         priors = {h.name: h.value for h in self.hyper.kernel if h.free}
         if not priors:
             return {}
-        maps, variance = {name: biject_to(prior.support) for name, prior in priors.items()}, self.vectors[:, 0].var()
+        maps, variance = ({name: biject_to(prior.support) for name, prior in priors.items()}, self.vectors[:, 0].var())
         flat = [ravel_pytree({name: maps[name].inv(start[name]) for name in maps}) for start in starts]
 
         def constrain(z: Array) -> dict[str, Array]:
@@ -93,6 +94,10 @@ class Pilot:
         # Shorter lengthscales than the pilot's leave room for the posterior around it.
         theta |= {name: 0.8 * value for name, value in values.items() if name.endswith(".lengthscale")}
         column = compiled(lambda point: covariance.signal(theta, points, point))
-        variance, noise = jax.device_get(compiled(lambda: (covariance.signal(theta, points, points), covariance.noise(theta, points)))())
+        variance, noise = jax.device_get(
+            compiled(lambda: (covariance.signal(theta, points, points), covariance.noise(theta, points)))()
+        )
         enough = 0.0 if fill else 2 * _LOSS / len(self.vectors)
-        return self.sample[sparse.choose_inducing(lambda i: column(points[:, [i]]), variance, noise, most, enough, self.rng)]
+        return self.sample[
+            sparse.choose_inducing(lambda i: column(points[:, [i]]), variance, noise, most, enough, self.rng)
+        ]

@@ -26,7 +26,7 @@ def exact_solver(covariance: Covariance, points: Array, vectors: Array) -> Solve
         nodes = np.prod(grid.shape, dtype=float)
         if len(points) == 1 and n >= 32 and len(np.unique(grid.index)) == n and nodes - n <= min(n // 25, 16):
             return Toeplitz(covariance, points, vectors, grid)
-        if nodes < n * n / 8 and len(covariance.factors) > 2:  # one plain kernel is as quick as a lookup
+        if nodes < n * n / 8 and len(covariance.factors) > 4:  # a simpler kernel is as quick as a lookup
             return LagTable(covariance, points, vectors, grid)
     return Dense(covariance, points, vectors)
 
