@@ -35,7 +35,7 @@ POSTERIORS = {
         "reference": "gausszoo posterior airline importance ess=200000 restarts=64 seed=1",
         "gausszoo `auto`": "gausszoo posterior airline auto",
         "gausszoo `nuts`": "gausszoo posterior airline nuts",
-        "gausszoo `nested`, 4 × 100 live": "gausszoo posterior airline nested live=100",
+        "gausszoo `nested`, 2 × 200 live": "gausszoo posterior airline nested repeats=2",
         "NumPyro, 4 × (1000 + 1000)": "numpyro posterior airline 1000",
         "PyMC + nutpie, 4 × 1000": "pymc posterior airline 1000",
         "dynesty `rwalk`, 400 live": "numpyro nested airline",

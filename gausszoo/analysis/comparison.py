@@ -112,11 +112,11 @@ class Comparison:
 
     @cached_property
     def accuracy(self) -> xr.Dataset:
-        """`mean_error`, `sd_ratio` and `distance` from the reference, by `method` and `variable`."""
+        """`mean_error`, `sd_ratio` and `distance` from the reference, by `run` and `variable`."""
         parts = list(self._measures.values())
         if not parts:
             return xr.Dataset()
-        return xr.concat(parts, pd.Index(list(self._measures), name="method"), join="outer")
+        return xr.concat(parts, pd.Index(list(self._measures), name="run"), join="outer")
 
     @cached_property
     def _measures(self) -> dict[str, xr.Dataset]:

@@ -32,7 +32,7 @@ class Shown:
         self.log = {labels[i]: wants_log(other[labels[i]] for other in values) for i in sorted(order)}
 
     def values(self, fit: Fit, most: int = _MOST_SHOWN) -> dict[str, Array]:
-        found, shown = scalars(fit), {}
+        found, shown = scalars(fit), dict[str, Array]()
         for label, log in list(self.log.items())[:most]:
             name = variable_name(plain(f"log₁₀ {label}" if log else label))
             shown[name + " " * len(shown) * (name in shown)] = np.log10(found[label]) if log else found[label]
@@ -152,6 +152,8 @@ def _sensitivity(shown: Shown, fit: Fit) -> Figure:
     tree = shown.tree(
         fit, count, log_prior={"joint": stats["lp"].to_numpy() - likelihood}, log_likelihood={"joint": likelihood}
     )
+    if count == 1:  # ArviZ cannot draw this plot for one variable
+        tree["posterior"]["log likelihood "], count = tree["log_likelihood"]["joint"], 2
     hidden = dict.fromkeys(("credible_interval", "point_estimate", "point_estimate_text", "legend"), False)
     figure = figure_of(
         azp.plot_psense_dist(_thinned(tree, 4000), kind="kde", visuals=hidden, **options(count, 1, 1.45))

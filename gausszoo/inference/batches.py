@@ -15,7 +15,7 @@ from gausszoo.runtime import parallel, stop_if_cancelled
 
 Function = Callable[[Any], Any]
 
-_SIZE = 64
+SIZE = 64
 
 
 def concatenate(parts: list[Any]) -> Any:
@@ -31,7 +31,7 @@ def vectorised(function: Function) -> Function:
         with lock:
             return jax.block_until_ready(batched(rows))
 
-    return partial(_in_batches, run, _SIZE)
+    return partial(_in_batches, run, SIZE)
 
 
 def mapped(function: Function, cost: Cost) -> Function:
@@ -45,9 +45,9 @@ def mapped(function: Function, cost: Cost) -> Function:
         empty = jax.tree.map(lambda one: jnp.zeros((len(rows), *one.shape), one.dtype), shapes)
         return jax.lax.fori_loop(0, count, fill, empty)
 
-    if cost.vectorises(_SIZE):
-        return partial(_in_batches, compiled(lambda rows, count: jax.vmap(function)(rows)), _SIZE)
-    return partial(_in_batches, compiled(loop), cost.pick(_SIZE, 16, 2))
+    if cost.vectorises(SIZE):
+        return partial(_in_batches, compiled(lambda rows, count: jax.vmap(function)(rows)), SIZE)
+    return partial(_in_batches, compiled(loop), cost.pick(SIZE, 16, 2))
 
 
 def _in_batches(run: Callable[[Any, int], Any], size: int, rows: Any) -> Any:

@@ -38,7 +38,7 @@ METHODS = {method.name: method for method in _ALL}
 def as_method(method: Method | str, **settings: Any) -> Method:
     """The settings object for a method's name."""
     if isinstance(method, Method):
-        method, settings = method.name, asdict(method) | settings
+        return as_method(method.name, **asdict(method) | settings)
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     known = [setting.name for setting in fields(METHODS[method])]
@@ -70,12 +70,13 @@ def fit(model: Model | Callable[[], Any], method: Method | str = "auto", *, seed
     began, model, method = time.perf_counter(), as_model(model), as_method(method, **settings)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number, zero or more, not {seed!r}")
-    target = Target(method.view(model))
-    if reason := method.refuse(target.structure):
+    view = method.view(model)
+    found = structure(view)
+    if reason := method.refuse(found):
         others = ", ".join(name for name, why in applicable(model).items() if why is None)
         raise NotApplicableError(f"{method.name} cannot fit this model: {reason}. Methods that can: {others or 'none'}")
 
-    rng = np.random.default_rng(seed)
+    target, rng = Target(view, found), np.random.default_rng(seed)
     # Searches visit extreme values on purpose. What matters of that reaches the user through the verdict.
     with warnings.catch_warnings(), threads(target.cost.thread_safe):
         warnings.simplefilter("ignore", RuntimeWarning)

@@ -20,7 +20,7 @@ class Exact(Method):
 
     Attributes:
         tolerance: refine the quadrature until its error, in log evidence and in posterior sds, is below this.
-        max_nodes: the most evaluations of the density that one grid may take.
+        max_nodes: the most evaluations of the density that the quadrature may take.
     """
 
     name = "exact"
@@ -43,15 +43,15 @@ class Exact(Method):
             return Result(points, "independent", "The closed-form posterior.", self.draws, problems, evidence)
 
         grid = quadrature.integrate(target, find_modes(target, rng), self.tolerance, self.max_nodes)
-        message = f"The quadrature's error is still {grid.error:.2g} after {len(grid.nodes):,} nodes."
+        message = f"The quadrature's error is still {grid.error:.2g} after {grid.nodes:,} nodes."
         problems += graded(grid.error, 0.02, 0.1, message, "Raise exact.max_nodes, or use nested.")
         return Result(
             grid.sample(rng, self.draws),
             "independent",
-            f"Quadrature on {len(grid.nodes):,} nodes, with an error of {grid.error:.1g} in the log evidence "
+            f"Quadrature on {grid.nodes:,} nodes, with an error of {grid.error:.1g} in the log evidence "
             "and in means and sds, as a fraction of the sd.",
             self.draws,
             problems,
             Evidence(grid.log_evidence, grid.error, "exact"),
-            details={"nodes": len(grid.nodes), "error": grid.error},
+            details={"nodes": grid.nodes, "error": grid.error},
         )

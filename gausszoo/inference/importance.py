@@ -11,7 +11,7 @@ from gausszoo.inference.batches import concatenate
 from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Evidence, Method, Problem, Result, graded
 from gausszoo.inference.mixture import Mixture
-from gausszoo.inference.modes import Mode, default_restarts, find_modes, shares
+from gausszoo.inference.modes import Mode, default_restarts, extend_modes, find_modes, shares
 from gausszoo.inference.target import Points, Target
 from gausszoo.models.tracing import Structure
 from gausszoo.numerics import Array, weights
@@ -66,6 +66,11 @@ class _Repeat:
                 break
             if stalled or len(drawn) > most_rounds:
                 break
+            # A draw that outweighs many others may lie on a peak that the search missed.
+            last = weights.normalise(self.log_weights(drawn[-1]))
+            if last.max() > 0.1 and extend_modes(self.target, self.modes, drawn[-1].z[last.argmax()]):
+                self.mixture = _on_modes(self.target, self.modes)
+                continue
             points = concatenate(drawn)
             # Weighed against the average of all proposals, old draws stay useful (Cornuet et al., 2012).
             proposals = [self.log_proposal(points.z, mixture) for mixture in mixtures]

@@ -26,6 +26,7 @@ class Mode:
 
     Attributes:
         root: root·rootᵀ is the covariance of the Laplace approximation, made positive where it is not.
+            None above 300 dimensions.
         peaked: whether the density curves down in every direction, so that `root` can be believed.
         converged: whether the gradient vanishes.
         starts: how many searches ended here.
@@ -33,7 +34,7 @@ class Mode:
 
     z: Array
     value: float
-    root: Array | None
+    root: Array
     peaked: bool
     converged: bool
     starts: int = 1
@@ -41,11 +42,9 @@ class Mode:
     @property
     def log_mass(self) -> float:
         """The Laplace estimate of the log of the density's integral around here."""
-        assert self.root is not None
         return self.value + np.linalg.slogdet(self.root)[1] + len(self.z) / 2 * np.log(2 * np.pi)
 
     def whiten(self, z: Array) -> Array:
-        assert self.root is not None
         return np.linalg.solve(self.root, (z - self.z).T).T
 
 
@@ -74,21 +73,32 @@ def find_modes(
         raise InferenceError("the gradient of the log density is not finite at any starting point")
 
     modes: list[Mode] = []
-    for value, z, converged in ends:
-        if value < ends[0][0] - _NEGLIGIBLE:
-            break
-        same = next((mode for mode in modes if _same(objective, mode, z, value)), None)
-        if same is None and len(modes) < _MOST_MODES:
-            found = (
-                _polish(objective, z, scale)
-                if target.dim <= _MOST_CURVATURE_DIMENSIONS
-                else Mode(z, value, None, False, converged)
-            )
-            same = next((mode for mode in modes if _same(objective, mode, found.z, found.value)), None)
-            modes += [found] * (same is None)
-        if same is not None:
-            same.starts += 1
+    for end in ends:
+        _register(objective, scale, modes, *end)
     return sorted(modes, key=lambda mode: -mode.value)
+
+
+def extend_modes(target: Target, modes: list[Mode], start: Array) -> bool:
+    """Climb from one more point. If that finds a new optimum, add it to `modes` and return True."""
+    count, scale = len(modes), target.prior_frame[1]
+    _register(target.value_and_grad, scale, modes, *_climb(target.value_and_grad, start, scale))
+    modes.sort(key=lambda mode: -mode.value)
+    return len(modes) > count
+
+
+def _register(objective: Objective, scale: Array, modes: list[Mode], value: float, z: Array, converged: bool) -> None:
+    """Count the end of a search towards the mode that it reached, or add that mode."""
+    best = max((mode.value for mode in modes), default=value)
+    if not value > best - _NEGLIGIBLE:
+        return
+    same = next((mode for mode in modes if _same(objective, mode, z, value)), None)
+    if same is None and (len(modes) < _MOST_MODES or value > best):
+        small = len(z) <= _MOST_CURVATURE_DIMENSIONS
+        found = _polish(objective, z, scale) if small else Mode(z, value, None, False, converged)
+        same = next((mode for mode in modes if _same(objective, mode, found.z, found.value)), None)
+        modes += [found] * (same is None)
+    if same is not None:
+        same.starts += 1
 
 
 def shares(modes: list[Mode]) -> list[tuple[Mode, float]]:

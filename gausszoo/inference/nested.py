@@ -34,7 +34,7 @@ class Nested(Method):
     Attributes:
         live: live points in each run. Default: 200, or ten a dimension if that is more.
         dynamic: after the first pass, add points where the posterior has its mass.
-        walks: steps that make each new point. Default: 20 and two a dimension.
+        walks: steps that make each new point. Default: 15 and two a dimension.
         dlogz: stop when the live points could change the log evidence by less than this.
         max_calls: the most likelihood evaluations of one run.
     """
@@ -63,6 +63,7 @@ class Nested(Method):
         from dynesty.utils import merge_runs
 
         modes = find_modes(target, rng)
+        target.cube_likelihood(np.full((1, target.dim), 0.5))
         live = self.live or max(200, 10 * target.dim)
         with progress(self.name, None, "likelihoods") as bar:
             runs = parallel(lambda own: self._repeat(target, live, own, bar), rng.spawn(self.repeats))
@@ -107,7 +108,7 @@ class Nested(Method):
         tally = {"calls": 0, "failures": 0}
 
         def likelihood(u: Array) -> Array:
-            values = target.evaluate(target.from_cube(u)).log_likelihood
+            values = target.cube_likelihood(u)
             tally["calls"] += len(u)
             tally["failures"] += int(np.isnan(values).sum())
             bar.update(len(u))
@@ -121,7 +122,7 @@ class Nested(Method):
         problem = (lambda point: float(likelihood(point[None])[0]), lambda point: point, target.dim)
         options = {
             "nlive": live,
-            "sample": BatchedWalk(walks=self.walks or 20 + 2 * target.dim, likelihood=likelihood),
+            "sample": BatchedWalk(walks=self.walks or 15 + 2 * target.dim, likelihood=likelihood),
             "bootstrap": 0,
             "first_update": {"min_ncall": 0, "min_eff": 101},
             "pool": SimpleNamespace(map=lambda function, items: list(map(function, items))),

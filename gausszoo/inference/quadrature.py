@@ -1,123 +1,138 @@
-"""Trapezoid quadrature on a lattice that spreads out from the modes.
+"""Trapezoid quadrature on lattices that spread out from the peaks.
 
-The lattice lies along the axes of the main mode and is stretched by sinh, which reaches heavy tails with
-few nodes. Only nodes next to some mass are evaluated, so ridges and distant modes cost no more than they
-hold. The rule converges exponentially for smooth densities. Its error is read from the 2^d lattices of twice
-the spacing that it contains, and so overstates the truth.
+Smooth shares split the density among its peaks. Each part has a lattice along its peak's axes, stretched by sinh, which
+reaches heavy tails with few nodes. Only nodes next to some mass are evaluated, so a ridge costs no more than it holds.
+The rule converges exponentially for smooth densities. Its error is read from the 2^d lattices of twice the spacing
+that each contains, and so overstates the truth.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
+from gausszoo.inference.batches import concatenate
 from gausszoo.inference.modes import Mode, shares
 from gausszoo.inference.target import Points, Target
 from gausszoo.numerics import Array, weights
 from gausszoo.runtime import progress
 
 _STRETCH = 2.5
-"""The spacing starts to grow this many sds from the main mode."""
+"""The spacing starts to grow this many sds from a peak."""
 _DEPTH = 14.0
-"""The lattice stops spreading this many nats below its heaviest node."""
+"""A lattice stops spreading this many nats below the heaviest node."""
 
 
 @dataclass
-class Grid:
-    """Integer `nodes`, each `spacing` apart, and the log density with respect to the lattice's coordinates."""
+class _Lattice:
+    """Integer `nodes`, each `spacing` apart, and the log mass that each holds of the part of `peaks[own]`."""
 
     target: Target
-    frame: Mode
+    peaks: list[Mode]
+    own: int
     spacing: float
     nodes: Array
-    log_density: Array
-    finished: bool = True
+    log_mass: Array
+
+    def position(self, nodes: Array) -> Array:
+        peak = self.peaks[self.own]
+        return peak.z + _STRETCH * np.sinh(nodes * self.spacing / _STRETCH) @ peak.root.T
 
     def evaluate(self, nodes: Array) -> tuple[Points, Array]:
         points = self.target.evaluate(self.position(nodes))
-        stretch = np.log(np.cosh(nodes * self.spacing / _STRETCH)).sum(axis=1)
-        return points, points.log_density + stretch
+        heights = [peak.value - 8 * np.log1p(np.sum(peak.whiten(points.z) ** 2, axis=1) / 12) for peak in self.peaks]
+        cell = np.log(self.spacing * np.cosh(nodes * self.spacing / _STRETCH)).sum(axis=1)
+        cell += np.linalg.slogdet(self.peaks[self.own].root)[1]
+        return points, points.log_density + log_softmax(heights, axis=0)[self.own] + cell
 
-    def position(self, nodes: Array) -> Array:
-        assert self.frame.root is not None
-        return self.frame.z + _STRETCH * np.sinh(nodes * self.spacing / _STRETCH) @ self.frame.root.T
-
-    def spread(self, seeds: list[Mode], most: int) -> None:
-        """Add the neighbours of every node that has mass, until none is new or there are `most`."""
-        stencil = np.array(list(product((-1, 0, 1), repeat=self.target.dim)))
-        near = _STRETCH * np.arcsinh(self.frame.whiten(np.array([seed.z for seed in seeds])) / _STRETCH)
-        heavy = self.nodes[self.log_density > self.log_density.max(initial=-np.inf) - _DEPTH]
-        frontier = np.vstack([np.round(near / self.spacing).astype(int), heavy])
+    def spread(self, seeds: Array, most: int) -> bool:
+        """Add the neighbours of every node that has mass until none is new. False if that would pass `most`."""
+        dim, peak = self.target.dim, self.peaks[self.own]
+        stencil = np.array(list(product((-1, 0, 1), repeat=dim)))
+        near = np.round(_STRETCH * np.arcsinh(peak.whiten(seeds) / _STRETCH) / self.spacing).astype(int)
+        depth = max(_DEPTH + peak.log_mass - self.peaks[0].log_mass, 6.0)
+        frontier = np.vstack([near, self.nodes[self.log_mass > self.log_mass.max(initial=-np.inf) - depth]])
         seen = set(map(tuple, self.nodes.tolist()))
         with progress("quadrature", None, "nodes") as bar:
-            while new := sorted(
-                set(map(tuple, (frontier[:, None] + stencil).reshape(-1, len(stencil.T)).tolist())) - seen
-            ):
+            while new := sorted(set(map(tuple, (frontier[:, None] + stencil).reshape(-1, dim).tolist())) - seen):
                 if len(seen) + len(new) > most and len(self.nodes):
-                    self.finished = False
-                    return
+                    return False
                 seen.update(new)
                 nodes = np.array(new)
-                log_density = self.evaluate(nodes)[1]
-                self.nodes, self.log_density = (
-                    np.vstack([self.nodes, nodes]),
-                    np.append(self.log_density, log_density),
-                )
-                frontier = nodes[log_density > self.log_density.max() - _DEPTH]
+                log_mass = self.evaluate(nodes)[1]
+                self.nodes, self.log_mass = np.vstack([self.nodes, nodes]), np.append(self.log_mass, log_mass)
+                frontier = nodes[log_mass > self.log_mass.max() - depth]
                 bar.update(len(new))
+        return True
+
+    def finer(self) -> "_Lattice":
+        log_mass = self.log_mass - self.target.dim * np.log(2)
+        return replace(self, spacing=self.spacing / 2, nodes=self.nodes * 2, log_mass=log_mass)
+
+
+@dataclass
+class Quadrature:
+    lattices: list[_Lattice]
+    finished: bool
+
+    @property
+    def nodes(self) -> int:
+        return sum(len(lattice.nodes) for lattice in self.lattices)
 
     @property
     def log_evidence(self) -> float:
-        assert self.frame.root is not None
-        cell = self.target.dim * np.log(self.spacing) + np.linalg.slogdet(self.frame.root)[1]
-        return float(logsumexp(self.log_density) + cell)
+        return float(logsumexp(self._log_mass))
+
+    @property
+    def _log_mass(self) -> Array:
+        return np.concatenate([lattice.log_mass for lattice in self.lattices])
+
+    def errors(self) -> list[float]:
+        """For each lattice, the most that a coarser one would move the total mass, a mean or an sd."""
+        positions = [lattice.position(lattice.nodes) for lattice in self.lattices]
+        mean, sd = weights.moments(np.vstack(positions), weights.normalise(self._log_mass))
+        found, dim = [], len(mean)
+        for lattice, z in zip(self.lattices, positions, strict=True):
+            mass, white = np.exp(lattice.log_mass - self.log_evidence), (z - mean) / sd
+            terms = mass[:, None] * np.column_stack([np.ones(len(z)), white, (white**2 - 1) / 2])
+            parity = lattice.nodes % 2 @ 2 ** np.arange(dim)
+            coarse = np.array([2**dim * terms[parity == k].sum(axis=0) for k in range(2**dim)])
+            found.append(np.abs(coarse - terms.sum(axis=0)).max())
+        return found
 
     @property
     def error(self) -> float:
-        """The largest error of a coarser lattice in mass, mean or sd, and the mass beyond the edge."""
-        if not self.finished:
-            return 1.0
-        mass, z = weights.normalise(self.log_density), self.position(self.nodes)
-        mean, sd = weights.moments(z, mass)
-        parity, count = self.nodes % 2 @ 2 ** np.arange(self.target.dim), 2**self.target.dim
-        errors = []
-        for part in (parity == k for k in range(count)):
-            total = mass[part].sum() + 1e-300
-            coarse = weights.moments(z[part], mass[part] / total)
-            errors += [abs(total * count - 1), *np.abs(coarse[0] - mean) / sd, *np.abs(coarse[1] - sd) / sd]
-        edge = mass[self.log_density < self.log_density.max() - _DEPTH + 2].sum()
-        return float(min(np.max(errors) + edge, 1.0))
+        """With the mass near the edge, which stands for that beyond it."""
+        edge = weights.normalise(self._log_mass)[self._log_mass < self._log_mass.max() - _DEPTH + 2].sum()
+        return float(min(sum(self.errors()) + edge, 1.0)) if self.finished else 1.0
 
     def sample(self, rng: np.random.Generator, n: int) -> Points:
         """Draw cells, then a point in each, and correct for the density's slope across its cell."""
-        cells = weights.resample(weights.normalise(self.log_density), 2 * n, rng)
-        points, log_density = self.evaluate(self.nodes[cells] + rng.uniform(-0.5, 0.5, (2 * n, self.target.dim)))
-        return points.take(weights.resample(weights.normalise(log_density - self.log_density[cells]), n, rng))
+        chosen, start, parts = weights.resample(weights.normalise(self._log_mass), 2 * n, rng), 0, []
+        for lattice in self.lattices:
+            cells = chosen[(chosen >= start) & (chosen < start + len(lattice.nodes))] - start
+            start += len(lattice.nodes)
+            if len(cells):
+                nodes = lattice.nodes[cells]
+                points, log_mass = lattice.evaluate(nodes + rng.uniform(-0.5, 0.5, nodes.shape))
+                parts.append((points, log_mass - lattice.log_mass[cells]))
+        points, log_ratio = concatenate(parts)
+        return points.take(weights.resample(weights.normalise(log_ratio), n, rng))
 
 
-def integrate(target: Target, modes: list[Mode], tolerance: float, most: int) -> Grid:
-    """Halve the spacing until the error is below `tolerance`, or a finer grid would pass `most` nodes."""
-    peaks = shares(modes)
-    grid = Grid(target, peaks[0][0] if peaks else modes[0], 0.5, np.zeros((0, target.dim), dtype=int), np.zeros(0))
-    seeds = [mode for mode in modes if mode.log_mass > grid.frame.log_mass - _DEPTH]
-    grid.spread(seeds, most)
-
-    def too_coarse() -> bool:
-        """A narrow mode far from the main one could fall between the nodes, and show in no error."""
-        for mode, share in peaks:
-            assert grid.frame.root is not None and mode.root is not None
-            steps = grid.frame.root * grid.spacing * np.hypot(1, grid.frame.whiten(mode.z) / _STRETCH)
-            if share > tolerance and np.linalg.norm(np.linalg.solve(mode.root, steps), axis=0).max() > 2:
-                return True
-        return False
-
-    while grid.finished and (grid.error > tolerance or too_coarse()):
-        finer = Grid(target, grid.frame, grid.spacing / 2, grid.nodes * 2, grid.log_density)
-        if affordable := len(grid.nodes) * 2**target.dim < 2 * most:
-            finer.spread(seeds, most)
-        if not (affordable and finer.finished):
-            grid.finished = not too_coarse()
+def integrate(target: Target, modes: list[Mode], tolerance: float, most: int) -> Quadrature:
+    """Halve the worst lattice's spacing until the error is below `tolerance`, or there would be `most` nodes."""
+    peaks = [mode for mode, share in shares(modes) if share > 1e-6] or modes[:1]
+    plateaus = [mode.z for mode in modes if not (mode.peaked and mode.converged)]
+    lattices = [_Lattice(target, peaks, i, 0.5, np.zeros((0, target.dim), int), np.zeros(0)) for i in range(len(peaks))]
+    seeds = [np.array([peak.z, *plateaus]) for peak in peaks]
+    spread = [lattice.spread(own, most) for lattice, own in zip(lattices, seeds, strict=True)]
+    result = Quadrature(lattices, all(spread))
+    while result.finished and sum(errors := result.errors()) > tolerance:
+        worst = int(np.argmax(errors))
+        finer, room = lattices[worst].finer(), most - result.nodes + len(lattices[worst].nodes)
+        if len(finer.nodes) * 2**target.dim > 1.3 * room or not finer.spread(seeds[worst], room):
             break
-        grid = finer
-    return grid
+        lattices[worst] = finer
+    return result

@@ -187,8 +187,7 @@ def _frame(target: Target, modes: list[Mode], full: bool) -> _Frame:
         centre, width = target.prior_frame
         return _Frame(centre, width, 0.1 * width[:dim])
     mode = peaks[0][0]
-    assert mode.root is not None
     if not full:
         return _Frame(mode.z, mode.root, 1 / np.linalg.norm(np.linalg.inv(mode.root), axis=0)[:dim])
-    lower = np.linalg.qr(mode.root[:dim].T, mode="r").T
+    lower = np.transpose(np.linalg.qr(mode.root[:dim].T, mode="r"))
     return _Frame(mode.z, mode.root, lower * np.sign(np.diag(lower)))

@@ -57,9 +57,9 @@ class Target:
     The public methods take and return NumPy arrays with one row for each point.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, known: Structure | None = None) -> None:
         self.model = model
-        self.structure: Structure = structure(model)
+        self.structure = known or structure(model)
         self.sites = (*self.structure.latents, *self.structure.params)
         self.labels = [site.name for site in self.sites for _ in range(site.size)]
         self.dim = len(self.labels)
@@ -110,6 +110,13 @@ class Target:
             lambda job: job(),
             [lambda: self.value_and_grad(zero), lambda: (self.prior_frame, self.evaluate(zero[None]))],
         )
+
+    @cached_property
+    def cube_likelihood(self) -> Callable[[Array], Array]:
+        """The log likelihood at points of the unit cube. A small model does both steps in one call."""
+        if self.cost.vectorises(batches.SIZE):
+            return batches.mapped(lambda u: self.at(self._from_cube(u), np.int64(0)).log_likelihood, self.cost)
+        return lambda u: self.evaluate(self.from_cube(u)).log_likelihood
 
     def from_prior(self, rng: np.random.Generator, n: int) -> Array:
         """Draws from the prior. Improper priors and params are scattered about their starting values."""

@@ -170,7 +170,7 @@ class Program(Model):
                 FullBatch(),
             ):
                 self._run(table)
-            found = {}
+            found: dict[str, Any] = {}
             for i, (name, site) in enumerate(trace.items()):
                 if site["type"] == "sample" and site["is_observed"]:
                     fn = site["fn"]

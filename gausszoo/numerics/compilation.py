@@ -17,7 +17,8 @@ _CACHE_BYTES = 500_000_000
 @cache
 def _use_cache() -> None:
     """JAX's own settings win. With no writable cache folder everything is just compiled again."""
-    if jax.config.jax_compilation_cache_dir is None and jax.config.jax_enable_compilation_cache:
+    settings = jax.config.values
+    if settings["jax_compilation_cache_dir"] is None and settings["jax_enable_compilation_cache"]:
         with suppress(OSError):
             folder = user_cache_path("gausszoo")
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -140,7 +140,7 @@ class LinearGamma:
         """
         n, p = design.shape
         stacked = np.block([[design @ self.root, (y - design @ self.m)[:, None]], [np.eye(p, p + 1)]])
-        r = np.linalg.qr(stacked, mode="r")
+        r: Array = np.linalg.qr(stacked, mode="r")
         root = linalg.solve_triangular(r[:p, :p], self.root.T, trans="T").T
         quadratic, log_det = r[p, p] ** 2, noise_log_det + 2 * np.sum(np.log(np.abs(np.diag(r)[:p])))
         posterior = LinearGamma(self.m + root @ r[:p, p], root, self.a + n / 2, self.b + quadratic / 2)

@@ -94,7 +94,7 @@ def _dense_gram_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array])
     (strips, vectors), (d_strips, d_vectors) = primals, tangents
     factor = factorise(strips)
     white, alpha = whiten(factor, vectors), solve(factor, vectors)
-    half, d_log_det = alpha.T @ d_vectors, 0.0
+    half, d_log_det = alpha.T @ d_vectors, jnp.zeros(())
     for inverse, d_strip in zip(_inverse_strips(factor, strips), d_strips, strict=True):
         height, width = inverse.shape
         both_halves = d_strip * jnp.where(jnp.arange(width) < height, 1.0, 2.0)

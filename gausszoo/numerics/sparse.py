@@ -97,7 +97,7 @@ def choose_inducing(
     Each is drawn in proportion to the variance that is still unexplained. It stops at `most`, or once the mean
     of remainder/noise is below `enough`. `column` gives the covariance of all rows with one.
     """
-    remainder, chosen = np.array(variance), []
+    remainder, chosen = np.array(variance), list[int]()
     features = np.empty((most, len(remainder)))
     while len(chosen) < most:
         share = np.where(remainder > 100 * _JITTER * np.mean(variance), remainder / noise, 0.0)

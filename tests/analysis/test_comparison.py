@@ -30,7 +30,7 @@ def test_disagreement_with_the_exact_answer_fails_a_run_that_passed_alone():
     exact, honest = (gz.fit(GaussGamma(Y), "exact", seed=seed) for seed in (0, 1))
     comparison = gz.Comparison([as_chains(shifted(honest, 1.0)), exact, as_chains(honest)])
     assert comparison.verdicts == {"nuts": "fail", "exact": "pass", "nuts-2": "pass"}
-    assert comparison.accuracy["mean_error"].sel(method="nuts", variable="mean") == pytest.approx(1, abs=0.1)
+    assert comparison.accuracy["mean_error"].sel(run="nuts", variable="mean") == pytest.approx(1, abs=0.1)
 
 
 def test_without_the_truth_both_sides_of_a_disagreement_are_warned():

@@ -52,7 +52,7 @@ class Covariance:
     def __init__(self, kernel: Kernel, data: Observations) -> None:
         leaves: list[Primitive] = []
         products = kernel.expand(leaves)
-        plain = [p for p in products if len(p) == 1 and isinstance(leaves[p[0]], Noise)]
+        plain: list[tuple[int, ...]] = [p for p in products if len(p) == 1 and isinstance(leaves[p[0]], Noise)]
         if len(plain) > 1:
             raise InputError("the kernel has more than one plain noise term; keep one")
         if not plain:

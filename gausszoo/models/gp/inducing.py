@@ -110,12 +110,9 @@ class Minibatch(Collapsed):
         basis = whiten(factor, self._factor(theta))
         now, then = (jnp.mean(self.covariance.noise(at, self.inducing)) for at in (theta, self.anchor))
         growth = now / then
-        parts = basis.T @ sums.features @ basis, basis.T @ sums.cross, sums.vectors
-        return (
-            basis,
-            growth,
-            Sums(*(part / growth for part in parts), sums.log_det + len(self.vectors) * jnp.log(growth)),
-        )
+        features, cross = basis.T @ sums.features @ basis / growth, basis.T @ sums.cross / growth
+        log_det = sums.log_det + len(self.vectors) * jnp.log(growth)
+        return basis, growth, Sums(features, cross, sums.vectors / growth, log_det)
 
     def _belief(self, theta: Theta) -> Belief:
         return self._carried(theta)[2].collapse()[1]

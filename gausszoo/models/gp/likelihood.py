@@ -67,7 +67,7 @@ class Marginal(dist.Distribution):
             return jax.lax.map(self.log_prob, value)
         n, (_, _, quadratic, log_det) = self.event_shape[0], self.condition(self.gram(value))
         if self.log:
-            log_det += 2 * (np if isinstance(value, np.ndarray) else jnp).log(value).sum()
+            log_det = log_det + 2 * (np if isinstance(value, np.ndarray) else jnp).log(value).sum()
         if self.scale.shape is None:
             return normal_log_density(n, quadratic, log_det, self.scale.value)
         return student_log_density(n, quadratic, log_det, self.scale.shape, self.scale.value)

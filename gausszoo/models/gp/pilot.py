@@ -20,6 +20,7 @@ from gausszoo.runtime import parallel
 
 _BLOCK = 250
 _CANDIDATES = 20_000
+_ROUNDS = 4
 _LOSS = 0.2
 """Inducing points are added until their remainders cost the bound about this many nats."""
 
@@ -41,9 +42,16 @@ class Pilot:
         rows = self._choose(values, most, fill)
         # The rough fit saw few rows. More of them, through the bound itself, move it to where it will be used.
         some = self.sample[: max(2000, int(3e9 / len(rows) ** 2))]
+        for _ in range(_ROUNDS):
+            before, values = values, self._refine(some, rows, values)
+            rows = self._choose(values, most, fill)
+            if all(np.allclose(values[name], before[name], rtol=0.25) for name in values):
+                break
+        return rows, values
+
+    def _refine(self, some: Array, rows: Array, values: dict[str, Array]) -> dict[str, Array]:
         bound = Collapsed(self.covariance, self.points[:, some], self.vectors[some], self.points[:, rows])
-        values = self._optimise(lambda theta: bound.gram(theta, bound.vectors), len(some), [values])
-        return self._choose(values, most, fill), values
+        return self._optimise(lambda theta: bound.gram(theta, bound.vectors), len(some), [values])
 
     def _blocks(self) -> tuple[Callable[[Theta], Gram], int]:
         """Treats a scattered block of rows and three tight ones as independent, and so sees every scale."""
