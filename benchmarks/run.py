@@ -24,7 +24,8 @@ HERE = Path(__file__).parent
 SIZES = ("100", "500", "2000")
 GRADIENTS = {
     "gausszoo": "gausszoo gradient",
-    "NumPyro": "numpyro gradient",
+    "NumPyro, plain": "numpyro plain",
+    "NumPyro, kernel tuned by hand": "numpyro gradient",
     "PyMC": "pymc gradient",
     "GPJax": "gpjax gradient",
     "GPy": "gpy gradient",

@@ -4,7 +4,9 @@ Compiled JAX functions release the interpreter lock, so chains, repeats and rest
 threads. That needs one compilation, no fork (JAX hangs after one) and no device count fixed at start-up.
 """
 
+import ctypes
 import os
+import platform
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
@@ -70,6 +72,18 @@ def stop_if_cancelled() -> None:
     """End this worker if a sibling failed or the user pressed Ctrl-C. Long loops call it now and then."""
     if hasattr(_worker, "stop") and _worker.stop.is_set():
         raise CancelledError
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc to reuse freed blocks of up to 512 MB, where it would hand those above 32 MB back at once.
+
+    XLA allocates its scratch space afresh for every call. Faulting those pages in again takes a third of the time
+    of a large Gaussian likelihood.
+    """
+    mmap_threshold, trim_threshold, arena_max = -3, -1, -8
+    if platform.libc_ver()[0] == "glibc" and (mallopt := ctypes.CDLL(None).mallopt)(mmap_threshold, 1 << 29):
+        mallopt(trim_threshold, 1 << 29)
+        mallopt(arena_max, 1)  # the arenas of other threads cannot hold such blocks
 
 
 def progress(label: str, total: int | None, unit: str) -> tqdm:

@@ -54,13 +54,13 @@ def covariance(xp: Any, name: str, x: np.ndarray, theta: Any) -> Any:
 
 
 def time_gradients(build: Callable[[np.ndarray, np.ndarray], Callable[[], float]]) -> dict[str, Any]:
-    """Median milliseconds at each size, with one BLAS thread or all, whichever is faster.
+    """The lower decile of milliseconds, which resists a noisy machine, at each size, with one BLAS thread or all, whichever is faster.
 
     `build` returns a function that computes the log likelihood and its gradient with all hyperparameters 1.
     """
     result: dict[str, Any] = {"ms": {}, "value": {}}
     for size in SIZES:
-        call, medians = build(*load(str(size))), []
+        call, deciles = build(*load(str(size))), []
         result["value"][size] = float(call())
         for threads in (1, None):
             with threadpool_limits(threads, user_api="blas"):
@@ -69,8 +69,8 @@ def time_gradients(build: Callable[[np.ndarray, np.ndarray], Callable[[], float]
                     began = time.perf_counter()
                     call()
                     times.append(time.perf_counter() - began)
-            medians.append(np.median(times))
-        result["ms"][size] = 1e3 * min(medians)
+            deciles.append(np.quantile(times, 0.1))
+        result["ms"][size] = 1e3 * min(deciles)
     return result
 
 

@@ -26,6 +26,18 @@ def gradient(x: np.ndarray, y: np.ndarray) -> Callable[[], float]:
     return lambda: jax.block_until_ready(function(z))[0]
 
 
+def plain_gradient(x: np.ndarray, y: np.ndarray) -> Callable[[], float]:
+    """The kernel as it is usually written, through an N x N x D array."""
+
+    def log_likelihood(z: Any) -> Any:
+        scaled, (sd, noise) = x / jnp.exp(z[:-2]), jnp.exp(z[-2:])
+        signal = sd**2 * jnp.exp(-0.5 * jnp.sum((scaled[:, None] - scaled) ** 2, axis=-1))
+        return dist.MultivariateNormal(0.0, signal + noise**2 * jnp.eye(len(x))).log_prob(y)
+
+    function, z = jax.jit(jax.value_and_grad(log_likelihood)), np.zeros(x.shape[1] + 2)
+    return lambda: jax.block_until_ready(function(z))[0]
+
+
 def posterior(name: str, draws: str) -> dict[str, Any]:
     x, y = problems.load(name)
 
@@ -56,4 +68,9 @@ def nested(name: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    problems.main(gradient=lambda: problems.time_gradients(gradient), posterior=posterior, nested=nested)
+    problems.main(
+        plain=lambda: problems.time_gradients(plain_gradient),
+        gradient=lambda: problems.time_gradients(gradient),
+        posterior=posterior,
+        nested=nested,
+    )

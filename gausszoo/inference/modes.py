@@ -58,7 +58,7 @@ def find_modes(
 ) -> list[Mode]:
     """The distinct optima that restarts reach, best first."""
     objective = partial(target.value_and_grad, prior=prior, jacobian=jacobian)
-    target.warm_up()
+    target.warm_up(prior, jacobian)
     starts = _starts(target, rng, restarts or default_restarts(target))
     scale = target.prior_frame[1]
     with progress("searching for modes", len(starts), "starts") as bar:

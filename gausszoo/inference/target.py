@@ -1,7 +1,8 @@
 """A model as a density on a flat vector of unconstrained numbers. Every method sees this one density."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -69,7 +70,9 @@ class Target:
         self.evaluate: Callable[[Array], Points] = batches.mapped(lambda z: self.at(z, np.int64(0)), self.cost)
         self.from_cube: Callable[[Array], Array] = batches.vectorised(self._from_cube)
         self.unconstrain: Callable[[Mapping[str, Array]], Array] = batches.vectorised(self._unconstrain)
-        self._gradient = compiled(jax.value_and_grad(self.log_density))
+        self._gradient = {
+            flags: compiled(partial(self._value_and_grad, *flags)) for flags in product((True, False), repeat=2)
+        }
 
     def _at(self, z: Array, seed: Array) -> Points:
         parts, log_jacobians = self._split(z), {}
@@ -90,25 +93,28 @@ class Target:
             {name: site["value"] for name, site in trace.items() if name in parts or site["type"] == "deterministic"},
         )
 
-    def log_density(self, z: Array, prior: Array = True, jacobian: Array = True, seed: Array = 0) -> Array:
+    def log_density(self, z: Array, prior: bool = True, jacobian: bool = True, seed: Array = 0) -> Array:
         """The log posterior of one position, or without its prior or Jacobian. Traceable."""
         point = self.at(z, jnp.asarray(seed, dtype=np.int64))
-        return point.log_likelihood + jnp.where(prior, point.log_prior, 0) + jnp.where(jacobian, point.log_jacobian, 0)
+        return point.log_likelihood + (point.log_prior if prior else 0) + (point.log_jacobian if jacobian else 0)
 
     def value_and_grad(self, z: Array, prior: bool = True, jacobian: bool = True) -> tuple[float, Array]:
         """`log_density` and its gradient at one position; -inf and zeros where either fails."""
         stop_if_cancelled()
-        value, gradient = map(np.asarray, self._gradient(z, prior, jacobian))
-        if np.isfinite(value) and np.isfinite(gradient).all():
-            return float(value), gradient
-        return -np.inf, np.zeros(self.dim)
+        both = np.asarray(self._gradient[prior, jacobian](z))
+        return float(both[0]), both[1:]
 
-    def warm_up(self) -> None:
+    def _value_and_grad(self, prior: bool, jacobian: bool, z: Array) -> Array:
+        """One array in and one out, since each costs microseconds that a small model feels."""
+        both = jnp.append(*jax.value_and_grad(self.log_density)(z, prior, jacobian))
+        return jnp.where(jnp.isfinite(both).all(), both, jnp.zeros_like(both).at[0].set(-jnp.inf))
+
+    def warm_up(self, prior: bool = True, jacobian: bool = True) -> None:
         """Compile the density and its gradient side by side."""
         zero = np.zeros(self.dim)
         parallel(
             lambda job: job(),
-            [lambda: self.value_and_grad(zero), lambda: (self.prior_frame, self.evaluate(zero[None]))],
+            [lambda: self.value_and_grad(zero, prior, jacobian), lambda: (self.prior_frame, self.evaluate(zero[None]))],
         )
 
     @cached_property

@@ -4,7 +4,10 @@ from typing import Any, TypeAlias
 
 import jax
 
+from gausszoo.runtime import keep_freed_memory
+
 jax.config.update("jax_enable_x64", True)
+keep_freed_memory()
 
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or tracer, or a Python number: most of the algebra takes any of them."""

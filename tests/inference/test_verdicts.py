@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gausszoo as gz
-from gausszoo.inference import importance
+from gausszoo.inference import importance, proposal
 from gausszoo.models import GaussGamma
 from gausszoo.models.tracing import structure
 
@@ -73,7 +73,8 @@ def test_a_missed_peak_is_caught_and_auto_escalates(monkeypatch):
         return modes[:1] if len(calls) == 1 else modes
 
     monkeypatch.setattr(importance, "find_modes", blind_once)
-    monkeypatch.setattr(importance, "_DEFENCE", 1e-9)
+    monkeypatch.setattr(proposal, "extend_modes", lambda *_: False)
+    monkeypatch.setattr(proposal, "_PRIOR_SHARE", 1e-9)
     fit = gz.fit(two_peaks)
     first, second = fit.details["attempts"]
     assert first["verdict"] != "pass" and "repeats differ" in first["why"]
