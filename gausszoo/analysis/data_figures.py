@@ -11,12 +11,14 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gausszoo.analysis.canvas import COLOURS, Panel, grid, plain
+from gausszoo.analysis.field_figures import field_panels
 from gausszoo.analysis.loo import LeaveOneOut
+from gausszoo.analysis.maps import held, predictive_maps
 from gausszoo.analysis.posterior_figures import figure_of, options
 from gausszoo.data.durations import to_dates
 from gausszoo.inference import Fit
 from gausszoo.inference.result import variable_name
-from gausszoo.models import TabularModel
+from gausszoo.models import GP, GibbsGP, TabularModel
 
 _MOST_TARGETS = 6
 _MOST_POINTS = 5000
@@ -32,9 +34,14 @@ def fit_panels(fits: Mapping[str, Fit], reference: str) -> Iterator[Panel]:
             "the light band a new observation."
         )
         yield Panel("The fit", caption, partial(curves, fits, reference))
+    elif isinstance(model, GP) and len(columns := getattr(model, "columns", range(len(model.data.x_names)))) == 2:
+        caption = "The predictive mean and sd of a new observation. Dots are the rows." + held(model.data, columns)
+        yield Panel("The fit", caption, partial(predictive_maps, fits[reference], list(columns)))
     elif not model.data.x_names:
         caption = "Grey bars are the data. Each line spans the 90% interval of a new observation."
         yield Panel("The fit", caption, partial(intervals, fits))
+    if isinstance(model, GibbsGP):
+        yield from field_panels(fits[reference], model)
 
 
 def check_panels(terms: xr.Dataset, loo: LeaveOneOut, conditional: bool) -> Iterator[Panel]:

@@ -19,7 +19,7 @@ _MOST_ENTRIES = 200
 def scalars(fit: Fit) -> Scalars:
     """Every entry of every variable; of a symmetric matrix, the lower triangle."""
     found = {}
-    for name, variable in fit.posterior.items():
+    for name, variable in fit.posterior.drop_vars(fit.model.hidden, errors="ignore").items():
         values = variable.to_numpy().astype(float)
         shape, labels = values.shape[2:], [variable[axis].to_numpy() for axis in variable.dims[2:]]
         symmetric = len(shape) == 2 and shape[0] == shape[1] and np.allclose(values, values.mT, atol=0)

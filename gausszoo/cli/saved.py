@@ -12,10 +12,13 @@ from gausszoo.cli.options import open_table, say, table_options
 @click.argument("run")
 @click.argument("new")
 @click.option("--latent", is_flag=True, help="Predict the noise-free function, not a new observation.")
+@click.option("--fields", is_flag=True, help="For gibbs-gp: add the lengthscales, amplitude and noise at each row.")
 @click.option("--draws", type=click.IntRange(min=1), metavar="N", help="The most posterior draws to mix.")
 @click.option("--program", metavar="FILE.py:FUNCTION", help="For a run of your own program: that program.")
 @table_options
-def predict(run: str, new: str, latent: bool, draws: int | None, program: str | None, **options: str | None) -> None:
+def predict(
+    run: str, new: str, latent: bool, fields: bool, draws: int | None, program: str | None, **options: str | None
+) -> None:
     """Write the rows of the table NEW as CSV, each with mean, sd, q05, q50 and q95.
 
     If NEW has the target, log_density follows.
@@ -25,6 +28,8 @@ def predict(run: str, new: str, latent: bool, draws: int | None, program: str | 
 
     fit, table = load(run, program=program), open_table(new, **options)
     predicted = fit.predict(table, latent=latent, draws=draws)
+    if fields:
+        predicted = predicted.join(fit.fields(table))
     given = table.echo()
     taken = {*predicted.columns}
     given.columns = [_free_name(name, taken, {*given.columns}) for name in given.columns]

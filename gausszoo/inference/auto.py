@@ -17,6 +17,9 @@ from gausszoo.inference.nuts import NUTS
 from gausszoo.inference.svi import SVI
 from gausszoo.inference.target import Target
 
+_MOST_FOR_CHAINS = 0.015
+"""The cost of an evaluation above which, in many dimensions, chains take more than about ten minutes."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Method):
@@ -34,7 +37,9 @@ class Auto(Method):
         methods: list[Method] = [Exact()] if structure.closed_form or structure.dim <= cost.pick(2, 1, 1) else []
         methods += [Importance(), Importance(restarts=2 * default_restarts(target), rounds=20, effort=20)]
         methods = [method for method in methods if method.refuse(structure) is None]
-        samplers: list[Method] = cost.pick([NUTS(), Nested()], [NUTS()], [] if methods else [NUTS()])
+        if not methods:
+            return [NUTS() if cost.seconds < _MOST_FOR_CHAINS else SVI()]
+        samplers: list[Method] = cost.pick([NUTS(), Nested()], [NUTS()], [])
         return methods + [method for method in samplers if method.refuse(structure) is None]
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:

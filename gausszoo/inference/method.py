@@ -80,7 +80,7 @@ class Method(ABC):
                 flag(label, value)
             elif value is not None or setting.default is not None:
                 number(label, value, above=self.least.get(setting.name, 1) - 1)
-                if setting.type is not float and not isinstance(value, int | np.integer):
+                if setting.type not in (float, float | None) and not isinstance(value, int | np.integer):
                     raise InputError(f"{label} must be a whole number, not {value!r}")
 
     def refuse(self, structure: Structure) -> str | None:

@@ -118,9 +118,7 @@ def _starts(target: Target, rng: np.random.Generator, count: int) -> Array:
     best = usable[np.argsort(-pool.log_density[usable])][: (count + 1) // 2]
     starts = [] if searched else [pool.z[list(dict.fromkeys([*best, *rng.permutation(usable)]))[:count]]]
     for hint in target.model.hints():
-        some = pool.take(rng.permutation(usable)[: target.cost.pick(32, 32, 8)])
-        values = some.values | {name: np.broadcast_to(value, some.values[name].shape) for name, value in hint.items()}
-        hinted = target.evaluate(target.unconstrain(values))
+        hinted = target.evaluate(target.hinted(hint, pool.z[rng.permutation(usable)[: target.cost.pick(32, 32, 8)]]))
         starts.append(hinted.z[np.argsort(-hinted.log_density)[: 1 + (count > 12 and not searched)]])
     return np.vstack(starts)
 

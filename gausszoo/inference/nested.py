@@ -16,7 +16,7 @@ from gausszoo.models.tracing import Structure
 from gausszoo.numerics import Array, weights
 from gausszoo.runtime import parallel, progress
 
-_MOST_DIMENSIONS = 60
+_MOST_DIMENSIONS, _MOST_BY_DEFAULT = 60, 30
 
 
 class _Run(NamedTuple):
@@ -57,6 +57,8 @@ class Nested(Method):
                 return f"no map from the unit cube is known for the {site.prior} prior of {site.name!r}"
         if structure.dim > _MOST_DIMENSIONS:
             return f"it serves {_MOST_DIMENSIONS} dimensions, not {structure.dim}"
+        if structure.dim > _MOST_BY_DEFAULT and self.live is None:
+            return f"it is very slow in {structure.dim} dimensions; set nested.live to run it all the same"
         return super().refuse(structure)
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:

@@ -1,7 +1,7 @@
 """The No-U-Turn sampler, from NumPyro."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import ParamInfo
 
 from gausszoo.errors import InputError
+from gausszoo.inference import natural
 from gausszoo.inference.batches import concatenate
 from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Method, Problem, Result, graded
@@ -18,39 +19,60 @@ from gausszoo.numerics import Array, convergence
 from gausszoo.numerics.compilation import compiled
 from gausszoo.runtime import parallel, progress, stop_if_cancelled
 
+_BUDGET = 0.7
+"""Divided by the cost of an evaluation, the default number of draws in many dimensions."""
+
+
+class _Plan(NamedTuple):
+    draws: int
+    warmup: int
+    target_accept: float
+    depth: int
+
 
 @dataclass(frozen=True, kw_only=True)
 class NUTS(Method):
-    """Chains in parallel, started from the modes, in coordinates whitened by the main one.
+    """Chains in parallel, in coordinates whitened by the main mode or, in many dimensions, by a fitted Gaussian.
 
     Attributes:
-        draws: kept from each chain.
-        warmup: default: 250 up to ten dimensions and 500 above; 1000 if the density has no clear peak.
+        draws: kept from each chain. Default: 1000, and down to 150 for a dear model of many dimensions.
+        warmup: default: 250 up to ten dimensions and 500 above; 1000 if the density has no clear peak. With a
+            fitted Gaussian, 0.4 of the draws.
+        target_accept, max_tree_depth: default: 0.9 and 10; 0.8 and 5 where the draws are fewer than 1000 by default.
     """
 
     name = "nuts"
     least: ClassVar = {"draws": 8}
     chains: int = 4
-    draws: int = 1000
+    draws: int | None = None
     warmup: int | None = None
-    target_accept: float = 0.9
-    max_tree_depth: int = 10
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.target_accept >= 1:
+        if (self.target_accept or 0) >= 1:
             raise InputError(f"nuts.target_accept must be below 1, not {self.target_accept}")
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
-        modes = find_modes(target, rng)
+        fitted = natural.suits(target.structure)
+        target.warm_up()
+        modes = [] if fitted and target.model.searched else find_modes(target, rng)
         # A peak below a higher point that is no peak, as in a funnel, says little about the posterior.
-        peaks = [mode for mode, share in shares(modes) if share > 0.01] if modes[0].peaked else []
-        warmup = self.warmup or (1000 if not peaks else 250 if target.dim <= 10 else 500)
-        centre, root = (peaks[0].z, peaks[0].root) if peaks else target.prior_frame
-        z, stats = self._sample(target, centre, root, _starts(target, peaks, self.chains, rng), warmup, rng)
+        peaks = [mode for mode, share in shares(modes) if share > 0.01] if modes and modes[0].peaked else []
+        plan = self._plan(target, fitted, bool(peaks))
+        if fitted and len(peaks) < 2:
+            centre, root, _, _ = natural.fit_gaussian(
+                target, natural.start_from(target, modes), rng, target.cost.pick(12, 6, 5)
+            )
+            starts = _starts(target, [Mode(centre, 0.0, root, True, True)], self.chains, rng)
+        else:
+            centre, root = (peaks[0].z, peaks[0].root) if peaks else target.prior_frame
+            starts = _starts(target, peaks, self.chains, rng)
+        z, stats = self._sample(target, centre, root, starts, plan, rng)
 
         points = target.evaluate(z)
-        series = np.column_stack([z, points.log_density]).reshape(self.chains, self.draws, -1)
+        series = np.column_stack([z, points.log_density]).reshape(self.chains, plan.draws, -1)
         r_hat, ess = convergence.r_hat(series), convergence.ess(series).min()
         worst = [*target.labels, "the log density"][r_hat.argmax()]
         problems = [
@@ -64,17 +86,24 @@ class NUTS(Method):
                 else "Raise nuts.draws and nuts.warmup.",
             ),
             *enough_draws(ess, "Raise nuts.draws."),
-            *self._trajectories(stats),
+            *self._trajectories(stats, plan),
             *covers_modes(modes, z, "Use nested."),
         ]
         if self.chains < 2:
             problems.append(Problem("warn", "One chain cannot show that it has converged.", "Run four."))
-        summary = f"{self.chains} chains of {self.draws:,} draws, after {warmup:,} of warm-up."
+        summary = f"{self.chains} chains of {plan.draws:,} draws, after {plan.warmup:,} of warm-up."
         details = {"r_hat": r_hat.max(), "divergences": stats["diverging"].sum(), "gradients": stats["n_steps"].sum()}
         return Result(points, "markov", summary, ess, problems, chains=self.chains, details=details, stats=stats)
 
+    def _plan(self, target: Target, fitted: bool, peaked: bool) -> _Plan:
+        draws = int(np.clip(round(_BUDGET / target.cost.seconds, -1), 150, 1000)) if fitted else 1000
+        short = draws < 1000
+        warmup = int(0.4 * draws) if fitted else 1000 if not peaked else 250 if target.dim <= 10 else 500
+        accept, depth = self.target_accept or (0.8 if short else 0.9), self.max_tree_depth or (5 if short else 10)
+        return _Plan(self.draws or draws, self.warmup or warmup, accept, depth)
+
     def _sample(
-        self, target: Target, centre: Array, root: Array, starts: Array, warmup: int, rng: np.random.Generator
+        self, target: Target, centre: Array, root: Array, starts: Array, plan: _Plan, rng: np.random.Generator
     ) -> tuple[Array, dict[str, Array]]:
         """Run the chains in w, where z = centre + root·w. `root` is a matrix or its diagonal."""
 
@@ -85,10 +114,17 @@ class NUTS(Method):
 
         @compiled
         def begin(info: ParamInfo, seed: Array) -> Any:
-            options = {"target_accept_prob": self.target_accept, "max_tree_depth": self.max_tree_depth}
+            options = {"target_accept_prob": plan.target_accept, "max_tree_depth": plan.depth}
+            options["adapt_mass_matrix"] = plan.warmup >= 200
             dense = target.dim <= 20  # a short warm-up cannot estimate a larger matrix
             return initialise(
-                info, warmup, 0.5, dense_mass=dense, trajectory_length=None, rng_key=jax.random.key(seed), **options
+                info,
+                plan.warmup,
+                0.5,
+                dense_mass=dense,
+                trajectory_length=None,
+                rng_key=jax.random.key(seed),
+                **options,
             )
 
         def step(state: Any, _: None) -> tuple[Any, tuple[Array, dict[str, Array]]]:
@@ -108,7 +144,7 @@ class NUTS(Method):
                 else ((z - centre) / root, gradient * root)
             )
             states.append(begin(ParamInfo(w, np.float64(-value), -slope), rng.integers(2**31)))
-        block, total = target.structure.cost.pick(25, 5, 1), warmup + self.draws
+        block, total = target.structure.cost.pick(25, 5, 1), plan.warmup + plan.draws
         advance = compiled(lambda state: jax.lax.scan(step, state, length=block))
 
         with progress(self.name, self.chains * total, "draws") as bar:
@@ -120,14 +156,15 @@ class NUTS(Method):
                     state, drawn = advance(state)
                     blocks.append(jax.device_get(drawn))
                     bar.update(block)
-                return jax.tree.map(lambda array: array[warmup:total], concatenate(blocks))
+                return jax.tree.map(lambda array: array[plan.warmup : total], concatenate(blocks))
 
             return concatenate(parallel(chain, states))
 
-    def _trajectories(self, stats: dict[str, Array]) -> list[Problem]:
+    def _trajectories(self, stats: dict[str, Array], plan: _Plan) -> list[Problem]:
         diverged, energy = stats["diverging"], stats["energy"].reshape(self.chains, -1)
         bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / energy.var(axis=1))
-        capped = np.mean(stats["n_steps"] >= 2**self.max_tree_depth - 1)
+        # A cap of our own choosing is an economy, whose price shows in the ESS.
+        capped = np.mean(stats["n_steps"] >= 2**plan.depth - 1) if self.max_tree_depth or plan.depth == 10 else 0.0
         harder = "Set nuts.target_accept=0.99, or use nested."
         return [
             *graded(

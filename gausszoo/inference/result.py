@@ -98,6 +98,11 @@ class Fit:
         frame = self.model.predict(self.mixed_draws(most), x, y, latent)
         return frame.set_axis(x.index) if isinstance(x, pd.DataFrame | pd.Series) else frame
 
+    def fields(self, x: Any) -> pd.DataFrame:
+        """For gibbs-gp: the 5%, 50% and 95% quantiles of each lengthscale, the amplitude and the noise at `x`."""
+        frame = self.model.describe_fields(self.draws(1000), x)
+        return frame.set_axis(x.index) if isinstance(x, pd.DataFrame | pd.Series) else frame
+
     def pointwise(self) -> xr.Dataset | None:
         """Leave-one-out terms on thinned draws: `log_density`, `replicates` and `observed`."""
         if self._pointwise is None and self.model.runnable:

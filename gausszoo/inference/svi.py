@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
+from gausszoo.inference import natural
 from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Evidence, Method, Problem, Result, graded
 from gausszoo.inference.modes import Mode, find_modes, shares
@@ -64,10 +65,11 @@ def _divide(matrix: Array, vector: Array) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class SVI(Method):
-    """Maximises the ELBO by Adam from the Laplace approximation, and checks the result by importance sampling.
+    """Fits a Gaussian by maximising the ELBO, and checks it by importance sampling.
 
     Attributes:
-        mean_field: ignore correlations. Above 300 dimensions the guide always does.
+        mean_field: ignore correlations. Above 600 dimensions (300 with params or minibatches) the guide always does.
+        rounds: of natural gradients, which replace Adam for a full-rank guide above 25 dimensions.
         tolerance: stop when the guide, averaged over 100 steps, moves by less than this many sds.
     """
 
@@ -79,19 +81,28 @@ class SVI(Method):
     learning_rate: float = 0.05
     tolerance: float = 0.02
     max_steps: int = 20_000
+    rounds: int | None = None
     draws: int | None = None
 
     def refuse(self, structure: Structure) -> str | None:
         return super().refuse(structure) or (None if structure.dim else "the model has no latent variables")
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
-        modes, dim = find_modes(target, rng), target.structure.dim
-        draws = self.draws or target.cost.pick(4000, 2000, 600)
-        full = not self.mean_field and dim <= _MOST_FULL_RANK
-        frame = _frame(target, modes, full)
-        start = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
-        guide, windows, converged = self._optimise(target, frame, start, rng)
-        trace, last = [window.mean() for window in windows], windows[-1]
+        dim, draws = target.structure.dim, self.draws or target.cost.pick(4000, 1000, 400)
+        by_rounds = natural.suits(target.structure) and not self.mean_field
+        full = by_rounds or (not self.mean_field and dim <= _MOST_FULL_RANK)
+        target.warm_up()
+        modes = [] if by_rounds and target.model.searched else find_modes(target, rng)
+        guide = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
+        if by_rounds:
+            start, rounds = natural.start_from(target, modes), self.rounds or target.cost.pick(30, 9, 5)
+            centre, root, trace, converged = natural.fit_gaussian(target, start, rng, rounds)
+            frame, effort, more = _Frame(centre, root, _triangular(root)), f"{len(trace)} rounds", "Raise svi.rounds."
+        else:
+            frame = _frame(target, modes, full)
+            guide, windows, converged = self._optimise(target, frame, guide, rng)
+            trace = [window.mean() for window in windows]
+            effort, more = f"{len(trace) * _WINDOW:,} steps", "Raise svi.max_steps."
 
         draw = compiled(jax.vmap(lambda noise: (z := frame.draw(guide, noise), frame.log_density(guide, z))))
         noise = rng.normal(size=(draws, dim))
@@ -101,13 +112,13 @@ class SVI(Method):
         if target.structure.minibatch:
             # One batch tilts the density, and at the optimum the true ratio has no tilt. Its level is in the ELBO.
             log_ratio = log_ratio - noise @ np.linalg.lstsq(noise, log_ratio - log_ratio.mean())[0]
-            terms = last
+            terms = windows[-1]
         problems, ess, k = _check(target, z[:, :dim], log_ratio, full)
         problems += covers_modes(modes, z, "Use nested.")
         if not converged:
-            problems.append(Problem("fail", "The optimiser was still moving when it stopped.", "Raise svi.max_steps."))
+            problems.append(Problem("fail", "The optimiser was still moving when it stopped.", more))
         elbo = Evidence(float(terms.mean()), float(terms.std() / np.sqrt(len(terms))), "lower bound")
-        summary = f"A {'full-rank' if full else 'mean-field'} Gaussian, after {len(trace) * _WINDOW:,} steps."
+        summary = f"A {'full-rank' if full else 'mean-field'} Gaussian, after {effort}."
         evidence, details = elbo if np.isfinite(elbo.value) else None, {"pareto_k": k, "elbo": trace}
         return Result(points, "variational", summary, ess, problems, evidence, details=details)
 
@@ -147,6 +158,10 @@ def _check(target: Target, z: Array, log_ratio: Array, full: bool) -> tuple[list
     advice = "Set batch=0." if target.structure.minibatch else advice
     tail = f"The approximation is too thin where the posterior has mass (Pareto k {k:.2f}; it should be below 0.7)."
     moved = f"The approximation's mean or sd of {target.labels[error.argmax()]} is off by about {error.max():.2f} sds."
+    # Small errors in many dimensions add up to useless weights. Half their variance estimates the KL divergence.
+    if z.shape[1] > 25 and ess < 400 and (each := np.var(log_ratio) / 2 / z.shape[1]) < 0.25:
+        message = f"The approximation is about {each:.2g} nats a dimension off, and in so many it cannot be verified."
+        return [Problem("warn", f"{message} Its error bars may be too narrow.", advice)], ess, k
     # Where nearly all weights are alike, the shape of their tail moves no estimate.
     problems = graded(k if ess < 0.9 * len(z) else 0, 0.7, 0.7 + 1e-9 if ess < len(z) / 2 else np.inf, tail, advice)
     return problems + graded(error.max(), 0.1, 0.25, moved, advice) + enough_draws(ess, advice), ess, k
@@ -189,5 +204,10 @@ def _frame(target: Target, modes: list[Mode], full: bool) -> _Frame:
     mode = peaks[0][0]
     if not full:
         return _Frame(mode.z, mode.root, 1 / np.linalg.norm(np.linalg.inv(mode.root), axis=0)[:dim])
-    lower = np.transpose(np.linalg.qr(mode.root[:dim].T, mode="r"))
-    return _Frame(mode.z, mode.root, lower * np.sign(np.diag(lower)))
+    return _Frame(mode.z, mode.root, _triangular(mode.root[:dim]))
+
+
+def _triangular(root: Array) -> Array:
+    """The Cholesky factor of root·rootᵀ."""
+    lower = np.transpose(np.linalg.qr(root.T, mode="r"))
+    return lower * np.sign(np.diag(lower))

@@ -70,6 +70,7 @@ class Target:
         self.evaluate: Callable[[Array], Points] = batches.mapped(lambda z: self.at(z, np.int64(0)), self.cost)
         self.from_cube: Callable[[Array], Array] = batches.vectorised(self._from_cube)
         self.unconstrain: Callable[[Mapping[str, Array]], Array] = batches.vectorised(self._unconstrain)
+        self._constrain = batches.vectorised(self._site_values)
         self._gradient = {
             flags: compiled(partial(self._value_and_grad, *flags)) for flags in product((True, False), repeat=2)
         }
@@ -124,6 +125,15 @@ class Target:
             return batches.mapped(lambda u: self.at(self._from_cube(u), np.int64(0)).log_likelihood, self.cost)
         return lambda u: self.evaluate(self.from_cube(u)).log_likelihood
 
+    def hinted(self, hint: Mapping[str, Array], z: Array) -> Array:
+        """The positions `z`, with some sites moved to the values that `hint` gives."""
+        values = self._constrain(z)
+        return self.unconstrain(values | {k: np.broadcast_to(value, values[k].shape) for k, value in hint.items()})
+
+    def prior_draws(self, rng: np.random.Generator, n: int) -> dict[str, Array]:
+        """Values of the unknown sites."""
+        return self._constrain(self.from_prior(rng, n))
+
     def from_prior(self, rng: np.random.Generator, n: int) -> Array:
         """Draws from the prior. Improper priors and params are scattered about their starting values."""
         return self.from_cube(rng.random((n, self.dim)))
@@ -139,6 +149,10 @@ class Target:
         """Apply the quantile maps in program order, so that a prior may depend on earlier sites."""
         parts, sites = self._split(jnp.clip(u, _EDGE, 1 - _EDGE)), {site.name: site for site in self.sites}
         return self._record(lambda msg: _from_uniforms(msg, sites[msg["name"]], parts[msg["name"]]))
+
+    def _site_values(self, z: Array) -> dict[str, Array]:
+        values = self.at(z, np.int64(0)).values
+        return {site.name: values[site.name] for site in self.sites}
 
     def _unconstrain(self, values: Mapping[str, Array]) -> Array:
         return self._record(lambda msg: values[msg["name"]])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gausszoo.errors import InputError
 from gausszoo.numerics import Array
 
 Draws = Mapping[str, Array]
@@ -76,6 +77,8 @@ class Model(ABC):
     """Whether `restore` gives back a model that can run."""
     prediction_draws: int = 1000
     """The most draws that a prediction or a leave-one-out check mixes by default."""
+    hidden: tuple[str, ...] = ()
+    """Variables that mean nothing one by one, and that tables and figures leave out."""
     bounded: bool = False
     """Whether the likelihood is a lower bound on the true one, and so the evidence too."""
     searched: bool = False
@@ -144,6 +147,10 @@ class Model(ABC):
     def predict(self, draws: Draws | None, x: Any, y: Any, latent: bool) -> pd.DataFrame:
         """Summaries of the predictive distribution for new rows; from the reference if `draws` is None."""
         raise NotImplementedError(f"{self.name} makes no predictions")
+
+    def describe_fields(self, draws: Draws, x: Any) -> pd.DataFrame:
+        """Quantiles, at new rows, of the quantities that the model lets vary over its inputs."""
+        raise InputError(f"{self.name} has no fields; gibbs-gp does")
 
     def __repr__(self) -> str:
         priors = [f"  {name} {prior}" for name, prior in self.priors().items()]

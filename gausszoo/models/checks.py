@@ -21,6 +21,15 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def count(name: str, value: object, most: int) -> int | None:
+    """A setting that is "auto", which gives None, or a whole number."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    if value is True or not isinstance(value, int | np.integer) or not 0 <= value <= most:
+        raise InputError(f"{name} must be auto, 0 for none, or a whole number up to {most:,}, not {value!r}")
+    return int(value)
+
+
 def _array(name: str, value: object) -> np.ndarray:
     try:
         array = np.asarray(value, dtype=float)
@@ -31,12 +40,16 @@ def _array(name: str, value: object) -> np.ndarray:
     return array
 
 
+def array(name: str, value: object, shape: tuple[int, ...]) -> np.ndarray:
+    """Finite numbers of this shape; a single number stands for all of them."""
+    found = _array(name, value)
+    if found.shape not in ((), shape):
+        raise InputError(f"{name} must be one number or {' x '.join(map(str, shape))}, and has shape {found.shape}")
+    return np.broadcast_to(found, shape).copy()
+
+
 def vector(name: str, value: object, size: int) -> np.ndarray:
-    """`size` finite numbers; a single number stands for all of them."""
-    array = _array(name, value)
-    if array.shape not in ((), (size,)):
-        raise InputError(f"{name} must be one number or {size}, and has shape {array.shape}")
-    return np.broadcast_to(array, size).copy()
+    return array(name, value, (size,))
 
 
 def covariance_root(name: str, value: object, size: int) -> np.ndarray:

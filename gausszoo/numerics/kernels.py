@@ -5,8 +5,9 @@ each other. So one function gives a matrix (columns against rows), its diagonal,
 Summing one dimension at a time never builds an N x N x D array.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,33 +22,73 @@ def _squared_distance(a: Points, b: Points, lengthscale: Array) -> Array:
     return sum((p - q) ** 2 * precision[d] for d, (p, q) in enumerate(zip(a, b, strict=True)))
 
 
-def _distance(a: Points, b: Points, lengthscale: Array) -> Array:
-    if len(a) == 1:
-        return jnp.abs(a[0] - b[0]) / lengthscale[0]
-    # The floor keeps the derivative of the root finite where two points coincide.
-    return jnp.sqrt(jnp.maximum(_squared_distance(a, b, lengthscale), 1e-100))
+def _root(squared: Array) -> Array:
+    """The floor keeps the derivative finite where two points coincide."""
+    return jnp.sqrt(jnp.maximum(squared, 1e-100))
+
+
+@jax.custom_jvp
+def _matern32(squared: Array) -> Array:
+    s = _root(3 * squared)
+    return (1 + s) * jnp.exp(-s)
+
+
+@jax.custom_jvp
+def _matern52(squared: Array) -> Array:
+    s = _root(5 * squared)
+    return (1 + s + s**2 / 3) * jnp.exp(-s)
+
+
+# In r² these two have simple derivatives, which spares several passes over the matrix.
+_matern32.defjvps(lambda tangent, _, squared: -1.5 * jnp.exp(-_root(3 * squared)) * tangent)
+_matern52.defjvps(lambda tangent, _, squared: -5 / 6 * (1 + (s := _root(5 * squared))) * jnp.exp(-s) * tangent)
+
+PROFILES: dict[str, Callable[[Array], Array]] = {
+    "se": lambda squared: jnp.exp(-0.5 * squared),
+    "matern12": lambda squared: jnp.exp(-_root(squared)),
+    "matern32": _matern32,
+    "matern52": _matern52,
+}
+"""Correlation as a function of r², the squared distance in lengthscales."""
 
 
 def se(a: Points, b: Points, lengthscale: Array) -> Array:
-    """exp(-r²/2), where r is the distance in lengthscales."""
-    return jnp.exp(-0.5 * _squared_distance(a, b, lengthscale))
+    """exp(-r²/2)."""
+    return PROFILES["se"](_squared_distance(a, b, lengthscale))
 
 
 def matern12(a: Points, b: Points, lengthscale: Array) -> Array:
     """exp(-r)."""
-    return jnp.exp(-_distance(a, b, lengthscale))
+    return PROFILES["matern12"](_squared_distance(a, b, lengthscale))
 
 
 def matern32(a: Points, b: Points, lengthscale: Array) -> Array:
     """(1 + √3 r) exp(-√3 r)."""
-    s = 3**0.5 * _distance(a, b, lengthscale)
-    return (1 + s) * jnp.exp(-s)
+    return _matern32(_squared_distance(a, b, lengthscale))
 
 
 def matern52(a: Points, b: Points, lengthscale: Array) -> Array:
     """(1 + √5 r + 5r²/3) exp(-√5 r)."""
-    s = 5**0.5 * _distance(a, b, lengthscale)
-    return (1 + s + s**2 / 3) * jnp.exp(-s)
+    return _matern52(_squared_distance(a, b, lengthscale))
+
+
+class Local(NamedTuple):
+    """Points, with the logs of the factors on each input's lengthscale and on the amplitude at each."""
+
+    points: Points
+    log_stretch: Array
+    log_amplitude: Array
+
+
+def gibbs(a: Local, b: Local, lengthscale: Array, profile: Callable[[Array], Array]) -> Array:
+    """Gibbs (1997), with any profile (Paciorek and Schervish, 2006). It is positive definite only with its prefactor."""
+    first, second = (jnp.exp(2 * side.log_stretch) / 2 for side in (a, b))
+    inverses = [1 / (p + q) for p, q in zip(first, second, strict=True)]
+    squared = sum(
+        (a.points[d] - b.points[d]) ** 2 * lengthscale[d] ** -2.0 * inverse for d, inverse in enumerate(inverses)
+    )
+    left, right = (jnp.exp(side.log_amplitude + side.log_stretch.sum(axis=0) / 2) for side in (a, b))
+    return left * right * (jnp.sqrt(prod(inverses)) * profile(squared))
 
 
 def rq(a: Points, b: Points, lengthscale: Array, alpha: Array) -> Array:

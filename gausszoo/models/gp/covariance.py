@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import jax.numpy as jnp
 
 from gausszoo.data.observations import Observations
 from gausszoo.errors import InputError
-from gausszoo.models.gp.kernels import Kernel, Noise, Primitive
+from gausszoo.models.gp.kernels import Gibbs, Kernel, Noise, Primitive
 from gausszoo.numerics import Array
 
 JITTER = 1e-10
@@ -59,7 +60,9 @@ class Covariance:
             plain = Noise().expand(leaves)
             products += plain
         labels = _labels(leaves, noise=plain[0][0])
-        self.factors = [Factor(leaf, label, _columns(leaf, data)) for leaf, label in zip(leaves, labels, strict=True)]
+        self.factors = [
+            self._factor(leaf, label, columns_of(leaf, data)) for leaf, label in zip(leaves, labels, strict=True)
+        ]
         uses = Counter(i for product in products for i in product)
         self.terms = [
             # A term takes the name of its first factor that no other term shares.
@@ -70,6 +73,14 @@ class Covariance:
             for product in products
         ]
         self.stationary = all(leaf.stationary for leaf in leaves)
+        self.inputs = len(data.x_names)
+        self.field_priors: dict[str, Any] = {}
+        """Default priors of further hyperparameters, for a covariance that has random fields."""
+
+    def _factor(self, leaf: Primitive, label: str, columns: tuple[int, ...]) -> Factor:
+        if isinstance(leaf, Gibbs):
+            raise InputError("the gibbs kernel belongs to the model gibbs-gp")
+        return Factor(leaf, label, columns)
 
     def signal(self, theta: Theta, a: Array, b: Array) -> Array:
         """The covariance of the latent function between points."""
@@ -77,8 +88,11 @@ class Covariance:
 
     def noise(self, theta: Theta, points: Array) -> Array:
         """The noise variance at each point."""
-        white = self._sum([term for term in self.terms if term.white], theta, points, points)
-        return white + JITTER * self.signal(theta, points, points)
+        return self.white(theta, points) + JITTER * self.signal(theta, points, points)
+
+    def white(self, theta: Theta, points: Array) -> Array:
+        """The same without jitter."""
+        return self._sum([term for term in self.terms if term.white], theta, points, points)
 
     def cross(self, theta: Theta, a: Array, b: Array) -> Array:
         """(N, M): the latent covariance between (D, N) and (D, M) points."""
@@ -106,7 +120,7 @@ def _labels(leaves: list[Primitive], noise: int) -> list[str]:
     return labels
 
 
-def _columns(leaf: Primitive, data: Observations) -> tuple[int, ...]:
+def columns_of(leaf: Primitive, data: Observations) -> tuple[int, ...]:
     count = len(data.x_names)
     columns = tuple(data.position(column) if isinstance(column, str) else column for column in leaf.columns)
     if not all(0 <= column < count for column in columns) or len(set(columns)) < len(columns):

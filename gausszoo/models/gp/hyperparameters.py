@@ -12,7 +12,7 @@ from gausszoo.data.durations import UNITS, in_days
 from gausszoo.data.observations import Observations
 from gausszoo.errors import InputError, unknown
 from gausszoo.models import expressions
-from gausszoo.models.checks import vector
+from gausszoo.models.checks import array, vector
 from gausszoo.models.gp import defaults
 from gausszoo.models.gp.covariance import Covariance, Factor, Theta
 from gausszoo.models.gp.kernels import AMPLITUDES
@@ -45,7 +45,10 @@ class Hyperparameter:
         if not self.free:
             return self
         return replace(
-            self, value=np.asarray(quantile(self.value, np.full((len(self.labels),) if self.labels else (), level)))
+            self,
+            value=np.asarray(
+                quantile(self.value, np.full((len(self.labels),) if self.labels else self.value.shape(), level))
+            ),
         )
 
     def __str__(self) -> str:
@@ -89,6 +92,7 @@ class Hyperparameters:
                 self.kernel.append(Hyperparameter(f"{term.label}.sd", defaults.amplitude(y, term.white)))
             elif term.label != "noise":
                 self.kernel.append(Hyperparameter(f"{term.label}.snr", defaults.signal_to_noise()))
+        self.kernel += [_of_field(name, prior, given) for name, prior in covariance.field_priors.items()]
         self.variance = _checked("variance", 1.0 if absolute else given.get("variance", defaults.total_variance(y)))
         self.mean = _checked("mean", given["mean"], positive=False) if "mean" in given else None
         self.mean_precision = 1.0 if self.relative else 0.25 / y.var()
@@ -108,7 +112,7 @@ class Hyperparameters:
 
 def _gather(covariance: Covariance, priors: Mapping[str, Any]) -> dict[str, Any]:
     """What the kernel's arguments and `priors` give, by variable name. `priors` wins."""
-    known = ["mean", "variance"]
+    known = ["mean", "variance", *covariance.field_priors]
     given: dict[str, Any] = {}
     for factor in covariance.factors:
         names = {key: f"{factor.label}.{key}" for key in factor.primitive.roles}
@@ -139,6 +143,13 @@ def _of_factor(factor: Factor, data: Observations, given: Mapping[str, Any]) -> 
         value = _in_input_units(name, given[name], dates) if name in given else scales.default(role)
         result.append(replace(_checked(name, value, labels), unit=" (dates in days)" * any(dates)))
     return result
+
+
+def _of_field(name: str, default: dist.Distribution, given: Mapping[str, Any]) -> Hyperparameter:
+    """A field's spread, or its array of weights, which may be fixed and otherwise keeps its prior."""
+    if not default.shape():
+        return _checked(name, given.get(name, default), zero=True)
+    return Hyperparameter(name, array(name, given[name], default.shape()) if name in given else default)
 
 
 def _in_input_units(name: str, value: Any, dates: list[bool]) -> Any:

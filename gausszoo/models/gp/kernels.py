@@ -106,10 +106,12 @@ class Primitive(Kernel):
         return [(len(leaves) - 1,)]
 
     def text(self, digits: int = 17) -> str:
-        options = {"name": self.name, "isotropic": self.isotropic}
-        keywords = self.given | {key: value for key, value in options.items() if value}
+        keywords = self.given | {key: value for key, value in self._options().items() if value}
         arguments = [*map(repr, self.columns), *(f"{k}={expressions.to_text(v, digits)}" for k, v in keywords.items())]
         return f"{self.kind}({', '.join(arguments)})" if arguments else self.kind
+
+    def _options(self) -> dict[str, Any]:
+        return {"name": self.name, "isotropic": self.isotropic}
 
 
 def spans_as_text(value: Any) -> Any:
@@ -141,6 +143,21 @@ class Matern52(Primitive):
     """Twice differentiable."""
 
     kind, correlation = "matern52", staticmethod(kernels.matern52)
+
+
+class Gibbs(Primitive):
+    """For gibbs-gp: the kernel `form`, with lengthscales and an amplitude that vary over its columns."""
+
+    kind = "gibbs"
+
+    def __init__(self, *columns: str | int, form: str = "matern32", **given: Any) -> None:
+        if str(form).lower() not in kernels.PROFILES:
+            raise unknown("form", form, kernels.PROFILES)
+        super().__init__(*columns, **given)
+        self.form = form.lower()
+
+    def _options(self) -> dict[str, Any]:
+        return {"form": self.form} | super()._options()
 
 
 class RQ(Primitive):
@@ -185,7 +202,30 @@ class Noise(Primitive):
     roles: ClassVar = {}
 
 
-PRIMITIVES = {k.kind: k for k in (SE, Matern12, Matern32, Matern52, RQ, Periodic, Cosine, Linear, Constant, Noise)}
+PRIMITIVES = {
+    k.kind: k for k in (SE, Matern12, Matern32, Matern52, Gibbs, RQ, Periodic, Cosine, Linear, Constant, Noise)
+}
+
+
+def with_gibbs(kernel: Kernel) -> tuple[Kernel, Gibbs]:
+    """The kernel and its one Gibbs part. If it has none, its first se or Matérn becomes one of that form."""
+    leaves: list[Primitive] = []
+    kernel.expand(leaves)
+    found = [leaf for leaf in leaves if isinstance(leaf, Gibbs)]
+    if len(found) == 1:
+        return kernel, found[0]
+    plain = next((leaf for leaf in leaves if leaf.kind in kernels.PROFILES), None)
+    if found or plain is None:
+        raise InputError(f"gibbs-gp needs exactly one gibbs in its kernel, as in 'gibbs + linear', and got {kernel}")
+    gibbs = Gibbs(*plain.columns, form=plain.kind, name=plain.name, isotropic=plain.isotropic, **plain.given)
+    waiting = [plain]  # the same object may stand in several places
+
+    def swap(node: Kernel) -> Kernel:
+        if isinstance(node, _Pair):
+            return type(node)(swap(node.left), swap(node.right))
+        return gibbs if node in waiting and waiting.pop() else node
+
+    return swap(kernel), gibbs
 
 
 def parse(text: str) -> Kernel:

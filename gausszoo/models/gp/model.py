@@ -15,7 +15,7 @@ from gausszoo.data.observations import require_variation
 from gausszoo.errors import InputError, unknown
 from gausszoo.models import expressions
 from gausszoo.models.base import Draws, Reference, Review
-from gausszoo.models.checks import flag
+from gausszoo.models.checks import count, flag
 from gausszoo.models.gp import defaults, gap, kernels, routes
 from gausszoo.models.gp.covariance import Covariance, Theta
 from gausszoo.models.gp.grids import Toeplitz
@@ -85,7 +85,7 @@ class GP(TabularModel):
 
         self.kernel = kernel if isinstance(kernel, kernels.Kernel) else kernels.parse(str(kernel))
         given = _priors(priors)
-        self.covariance = Covariance(self.kernel, self.data)
+        self.covariance = self._covariance()
         self.hyper = Hyperparameters(self.covariance, self.data, self.y, given)
         if flag("conjugate", conjugate):
             self.hyper.kernel = [h.frozen() for h in self.hyper.kernel]
@@ -97,9 +97,7 @@ class GP(TabularModel):
         self.frozen = not any(h.free for h in self.hyper.kernel)
         self.integrates = not self.frozen  # otherwise a sampler would have nothing to sample
         self.plan = _plan
-        self.solver = self._solver(
-            routes.count("inducing", inducing, routes.MOST_INDUCING), routes.count("batch", batch, 100_000)
-        )
+        self.solver = self._solver(count("inducing", inducing, routes.MOST_INDUCING), count("batch", batch, 100_000))
         self.bounded = self.searched = not self.solver.exact
         self.minibatch = isinstance(self.solver, Minibatch)
         self.prediction_draws = int(np.clip(6e11 / self.solver.flops, 50, 1000))
@@ -210,6 +208,9 @@ class GP(TabularModel):
     def points(self, x: Array) -> Array:
         """(N, D) inputs as the covariance takes them."""
         return np.ascontiguousarray((x - self.origin).T)
+
+    def _covariance(self) -> Covariance:
+        return Covariance(self.kernel, self.data)
 
     def _solver(self, inducing: int | None, batch: int | None) -> Solver:
         n = len(self.y)

@@ -35,19 +35,23 @@ class Pilot:
 
     def plan(self, most: int, hints: Sequence[Theta], fill: bool) -> tuple[Array, dict[str, Array]]:
         """The rows that serve as inducing points (`most` of them if `fill`), and the hyperparameters they suit."""
-        medians = {h.name: h.frozen().value for h in self.hyper.kernel if h.free}
-        lengths = [h for h in self.hyper.kernel if h.free and h.name.endswith(".lengthscale")]
-        spread = [{h.name: h.frozen(level).value for h in lengths} for level in (0.1, 0.3, 0.5, 0.8)]
-        values = self._optimise(*self._blocks(), [medians | dict(start) for start in (*spread, *hints)])
+        values = self.search(*self._blocks(), hints)
         rows = self._choose(values, most, fill)
         # The rough fit saw few rows. More of them, through the bound itself, move it to where it will be used.
         some = self.sample[: max(2000, int(3e9 / len(rows) ** 2))]
         for _ in range(_ROUNDS):
             before, values = values, self._refine(some, rows, values)
             rows = self._choose(values, most, fill)
-            if all(np.allclose(values[name], before[name], rtol=0.25) for name in values):
+            if all(np.allclose(values[name], before[name], rtol=0.25) for name in values if "_field." not in name):
                 break
         return rows, values
+
+    def search(self, gram: Callable[[Theta], Gram], n: int, hints: Sequence[Theta]) -> dict[str, Array]:
+        """The best hyperparameters for n rows, from short, middling and long lengthscales and from each hint."""
+        medians = {h.name: h.frozen().value for h in self.hyper.kernel if h.free}
+        lengths = [h for h in self.hyper.kernel if h.free and h.name.endswith(".lengthscale")]
+        ladder = [{h.name: h.frozen(level).value for h in lengths} for level in (0.1, 0.3, 0.5, 0.8)]
+        return self._optimise(gram, n, [medians | dict(start) for start in (*ladder, *hints)])
 
     def _refine(self, some: Array, rows: Array, values: dict[str, Array]) -> dict[str, Array]:
         bound = Collapsed(self.covariance, self.points[:, some], self.vectors[some], self.points[:, rows])
@@ -55,7 +59,8 @@ class Pilot:
 
     def _blocks(self) -> tuple[Callable[[Theta], Gram], int]:
         """Treats a scattered block of rows and three tight ones as independent, and so sees every scale."""
-        scaled = self.points / self.points.std(axis=1, keepdims=True)
+        inputs = self.points[: self.covariance.inputs]
+        scaled = inputs / inputs.std(axis=1, keepdims=True)
         near = (np.argsort(np.sum((scaled - scaled[:, [i]]) ** 2, axis=0))[:_BLOCK] for i in self.sample[-3:])
         blocks = np.array([self.sample[:_BLOCK], *near])
         parts = np.moveaxis(self.points[:, blocks], 1, 0), self.vectors[blocks]
@@ -67,9 +72,11 @@ class Pilot:
         return gram, blocks.size
 
     def _optimise(self, gram: Callable[[Theta], Gram], n: int, starts: list[dict[str, Array]]) -> dict[str, Array]:
-        priors = {h.name: h.value for h in self.hyper.kernel if h.free}
+        # An optimiser would inflate a field's spread, to make its weights look small.
+        held = {name: value for name, value in starts[0].items() if name.endswith("_field.spread")}
+        priors = {h.name: h.value for h in self.hyper.kernel if h.free and h.name not in held}
         if not priors:
-            return {}
+            return held
         maps, variance = ({name: biject_to(prior.support) for name, prior in priors.items()}, self.vectors[:, 0].var())
         flat = [ravel_pytree({name: maps[name].inv(start[name]) for name in maps}) for start in starts]
 
@@ -78,7 +85,7 @@ class Pilot:
 
         def loss(z: Array) -> Array:
             values = constrain(z)
-            rest = conjugate.integrate_mean(gram(self.hyper.theta(values)), 0.0, self.hyper.mean_precision)[2:]
+            rest = conjugate.integrate_mean(gram(self.hyper.theta(held | values)), 0.0, self.hyper.mean_precision)[2:]
             if self.hyper.relative:
                 likelihood = conjugate.student_log_density(n, *rest, 1.0, variance)
             else:
@@ -95,7 +102,7 @@ class Pilot:
             options = {"maxfun": 60, "ftol": 1e-7, "gtol": 0.5 / n}
             return optimize.minimize(objective, np.asarray(start[0]), jac=True, method="L-BFGS-B", options=options)
 
-        return jax.device_get(constrain(min(parallel(search, flat), key=lambda end: end.fun).x))
+        return held | jax.device_get(constrain(min(parallel(search, flat), key=lambda end: end.fun).x))
 
     def _choose(self, values: Theta, most: int, fill: bool) -> Array:
         covariance, theta, points = self.covariance, self.hyper.theta(values), self.points[:, self.sample]

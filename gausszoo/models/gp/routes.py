@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gausszoo.errors import InputError
 from gausszoo.models.gp.covariance import Covariance
 from gausszoo.models.gp.dense import Dense
 from gausszoo.models.gp.grids import Grid, LagTable, Toeplitz
@@ -29,12 +28,3 @@ def exact_solver(covariance: Covariance, points: Array, vectors: Array) -> Solve
         if nodes < n * n / 8 and len(covariance.factors) > 4:  # a simpler kernel is as quick as a lookup
             return LagTable(covariance, points, vectors, grid)
     return Dense(covariance, points, vectors)
-
-
-def count(name: str, value: object, most: int) -> int | None:
-    """A setting that is "auto", which gives None, or a whole number."""
-    if isinstance(value, str) and value == "auto":
-        return None
-    if value is True or not isinstance(value, int | np.integer) or not 0 <= value <= most:
-        raise InputError(f"{name} must be auto, 0 for none, or a whole number up to {most:,}, not {value!r}")
-    return int(value)
