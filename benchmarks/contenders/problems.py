@@ -54,7 +54,7 @@ def covariance(xp: Any, name: str, x: np.ndarray, theta: Any) -> Any:
 
 
 def time_gradients(build: Callable[[np.ndarray, np.ndarray], Callable[[], float]]) -> dict[str, Any]:
-    """The lower decile of milliseconds, which resists a noisy machine, at each size, with one BLAS thread or all, whichever is faster.
+    """Milliseconds at each size: the lower decile, with one BLAS thread or all, whichever is faster.
 
     `build` returns a function that computes the log likelihood and its gradient with all hyperparameters 1.
     """

@@ -95,6 +95,7 @@ class Comparison:
             run = self.fits[name]
             exact = run.kind == "independent" and run.verdict != "fail"
             return (
+                self._outdone(run),
                 not exact,
                 run.kind == "point",
                 VERDICTS.index(run.verdict),
@@ -103,6 +104,14 @@ class Comparison:
             )
 
         return min(self.fits, key=rank)
+
+    def _outdone(self, run: Fit) -> bool:
+        """Whether a sound run found far more mass. Any method but a closed form can miss some; none invents it."""
+        own = run.log_evidence
+        if own is None or own.kind == "lower bound" or own.error == 0:
+            return False
+        others = (other.log_evidence for other in self.fits.values() if other.verdict != "fail")
+        return any(e and e.value - own.value > 1 + 5 * np.hypot(e.error, own.error) for e in others)
 
     @property
     def exact(self) -> bool:
@@ -137,7 +146,10 @@ class Comparison:
             run = self.fits[name]
             # Unless the reference has the better claim, either of the two could be wrong.
             outranked = (
-                self.exact or run.kind == "variational" or VERDICTS.index(run.verdict) > VERDICTS.index(best.verdict)
+                self.exact
+                or self._outdone(run)
+                or run.kind == "variational"
+                or VERDICTS.index(run.verdict) > VERDICTS.index(best.verdict)
             )
             advice = f"Believe {self.reference}." if outranked else "Give both more draws or live points."
             level: Any = "fail" if gross and outranked else "warn"

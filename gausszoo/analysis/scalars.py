@@ -19,7 +19,11 @@ _MOST_ENTRIES = 200
 def scalars(fit: Fit) -> Scalars:
     """Every entry of every variable; of a symmetric matrix, the lower triangle."""
     found = {}
-    for name, variable in fit.posterior.drop_vars(fit.model.hidden, errors="ignore").items():
+    variables = dict(fit.posterior.drop_vars(fit.model.hidden, errors="ignore").items())
+    if "params" in fit.datatree:  # learned values, the same in every draw
+        sizes = {axis: fit.posterior.sizes[axis] for axis in ("chain", "draw")}
+        variables |= fit.datatree["params"].to_dataset().expand_dims(sizes).items()
+    for name, variable in variables.items():
         values = variable.to_numpy().astype(float)
         shape, labels = values.shape[2:], [variable[axis].to_numpy() for axis in variable.dims[2:]]
         symmetric = len(shape) == 2 and shape[0] == shape[1] and np.allclose(values, values.mT, atol=0)

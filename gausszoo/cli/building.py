@@ -73,13 +73,22 @@ def build_model(
 
 
 def _complete_rows(table: Table | None, columns: Sequence[str]) -> Table | None:
-    """The table without the rows that lack a value in one of `columns`."""
+    """Drop the rows that lack a value in one of `columns`, and any other columns that have bad cells."""
     if table is None or not columns:
         return table
-    frame, names = table.frame(), [table.find(name) for name in columns]
+    names, readable, notes = [table.find(name) for name in columns], [], list(table.notes)
+    for name in table.names:
+        try:
+            table.frame([name])
+            readable.append(name)
+        except InputError as error:
+            if name in names:
+                raise
+            notes.append(f"left out the column {name!r}: {error}")
+    frame = table.frame(readable)
     complete = frame.dropna(subset=names)
     kept = Table.from_frame(complete)
-    kept.notes += table.notes
+    kept.notes += notes
     if len(complete) < len(frame):
         kept.notes.append(
             f"left out {len(frame) - len(complete)} of {len(frame)} rows with no value in {' or '.join(names)}"

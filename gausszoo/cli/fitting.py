@@ -94,6 +94,9 @@ def _run(names: list[str] | None, settings: tuple[str, ...], seed: int, out: Pat
             own = comparison.fits[name].problems if name in comparison.fits else []
             for problem in problems[len(own) :]:
                 say(f"{name}: {problem.level}: {problem}")
+        for name in comparison.failures:
+            if (out / f"{name}.nc").exists():
+                say(f"note: {out / name}.nc is from an earlier command, and is left as it was")
         text = json.dumps(comparison.summary(), indent=2, ensure_ascii=False)
         (stage / "summary.json").write_text(text + "\n", encoding="utf-8")
         comparison.report(stage / "report.html")

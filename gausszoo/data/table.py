@@ -144,9 +144,11 @@ class Table:
                 raise InputError(f"{place}: {shown!r} {error.problem}") from None
         return self._values[name].copy()
 
-    def frame(self) -> pd.DataFrame:
-        """All columns, typed. Whole numbers with none missing are int64, so that they can index."""
-        return pd.DataFrame({name: self._typed(name) for name in self.names})
+    def frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
+        """Some or all columns, typed. Whole numbers with none missing are int64, so that they can index."""
+        return pd.DataFrame(
+            {name: self._typed(name) for name in map(self.find, self.names if names is None else names)}
+        )
 
     def cells(self) -> pd.DataFrame:
         """The cells as the user wrote them, less surrounding space."""

@@ -16,9 +16,10 @@ from gausszoo.inference.nested import Nested
 from gausszoo.inference.nuts import NUTS
 from gausszoo.inference.svi import SVI
 from gausszoo.inference.target import Target
+from gausszoo.models.tracing import Structure
 
-_MOST_FOR_CHAINS = 0.015
-"""The cost of an evaluation above which, in many dimensions, chains take more than about ten minutes."""
+_MOST_FOR_CHAINS = 1e-3
+"""The cost of an evaluation above which, in many dimensions, chains take more than a few minutes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,9 @@ class Auto(Method):
     learns_params = True
     minibatches = True
 
+    def refuse(self, structure: Structure) -> str | None:
+        return Exact().refuse(structure) and super().refuse(structure)
+
     def ladder(self, target: Target) -> list[Method]:
         """The methods to try, in order. Where an evaluation is very dear, a sampler would take hours."""
         structure, cost = target.structure, target.cost
@@ -37,6 +41,8 @@ class Auto(Method):
         methods: list[Method] = [Exact()] if structure.closed_form or structure.dim <= cost.pick(2, 1, 1) else []
         methods += [Importance(), Importance(restarts=2 * default_restarts(target), rounds=20, effort=20)]
         methods = [method for method in methods if method.refuse(structure) is None]
+        if not structure.dim:
+            return methods
         if not methods:
             return [NUTS() if cost.seconds < _MOST_FOR_CHAINS else SVI()]
         samplers: list[Method] = cost.pick([NUTS(), Nested()], [NUTS()], [])
@@ -54,7 +60,7 @@ class Auto(Method):
             try:
                 results.append((method.name, method.run(target, rng)))
                 problems = results[-1][1].problems
-            except InferenceError as error:
+            except (InferenceError, ArithmeticError, ValueError) as error:
                 problems = [Problem("fail", str(error), "")]
             why = " ".join(problem.message for problem in problems)
             attempts.append(

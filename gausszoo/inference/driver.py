@@ -84,6 +84,7 @@ def fit(model: Model | Callable[[], Any], method: Method | str = "auto", *, seed
         result = method.run(target, rng)
     values = result.points.values | dict(target.model.complete(result.points.values, rng))
     review = model.review(values)
+    bulky, dropped = target.bulky(result.points.z)
     evidence = result.evidence
     if evidence and model.bounded:
         evidence = evidence._replace(kind="lower bound")
@@ -97,11 +98,12 @@ def fit(model: Model | Callable[[], Any], method: Method | str = "auto", *, seed
         | {name: version(name) for name in ("jax", "numpyro", "numpy", "scipy", "dynesty")},
         "priors": model.priors() or {site.name: f"~ {site.prior}" for site in target.structure.latents},
         "factors": target.structure.factors,
+        "dropped": dropped,
     }
     proper = all(site.proper for site in target.structure.latents)
     return Fit(
         model,
-        _datatree(target, result, values, data),
+        _datatree(target, result, values | bulky, data),
         method.name,
         result.kind,
         result.summary,

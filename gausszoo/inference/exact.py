@@ -29,7 +29,7 @@ class Exact(Method):
     max_nodes: int = 300_000
 
     def refuse(self, structure: Structure) -> str | None:
-        if structure.closed_form:
+        if structure.closed_form or not (structure.latents or structure.params or structure.minibatch):
             return None
         if structure.dim > _MOST_DIMENSIONS:
             return f"there is no closed form, and quadrature serves {_MOST_DIMENSIONS} unknowns, not {structure.dim}"
@@ -41,6 +41,11 @@ class Exact(Method):
             points = target.evaluate(target.unconstrain(reference.posterior.sample(rng, self.draws)))
             evidence = Evidence(reference.log_evidence, 0.0, "exact")
             return Result(points, "independent", "The closed-form posterior.", self.draws, problems, evidence)
+
+        if not target.dim:
+            point = target.evaluate(np.zeros((1, 0)))
+            evidence = Evidence(float(point.log_likelihood[0]), 0.0, "exact")
+            return Result(point, "point", "Nothing is unknown, so there is one answer.", None, [], evidence)
 
         grid = quadrature.integrate(target, find_modes(target, rng), self.tolerance, self.max_nodes)
         message = f"The quadrature's error is still {grid.error:.2g} after {grid.nodes:,} nodes."

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import stats
 from scipy.special import logsumexp
 
 from gausszoo.inference.checks import covers_modes, enough_draws
@@ -74,7 +73,9 @@ class Importance(Method):
         # A tail whose largest weight is below 0.2% of the total moves no estimate, whatever its shape.
         problems += graded(k if mass.max() > 2e-3 else 0, 0.7, 1.0, message, "Use nuts or nested.")
         modes = max((repeat.modes for repeat in repeats), key=len)
-        problems += covers_modes(modes, points.z[chosen], "Use nested.") + enough_draws(ess, "Use nuts or nested.")
+        problems += covers_modes(target, modes, points.take(chosen), "Use nested.") + enough_draws(
+            ess, "Use nuts or nested."
+        )
         return Result(
             points.take(chosen),
             "weighted",
@@ -119,11 +120,11 @@ class Importance(Method):
         )
         shift = np.ptp(means, axis=0) / weights.moments(z, mass)[1]
         advice = "One may have missed a peak: raise importance.restarts, or use nested."
-        limit = stats.norm.isf(1e-5) * chance
+        limit = min(4.3 * chance, 0.3)  # a repeat with few effective draws excuses nothing
         problems = graded(
             np.ptp(evidences),
             max(0.05, limit),
-            max(0.5, limit),
+            0.5,
             f"Independent repeats differ in log evidence by {np.ptp(evidences):.2f}.",
             advice,
         )
@@ -131,7 +132,7 @@ class Importance(Method):
         problems += graded(
             shift.max(),
             max(0.15, limit),
-            max(0.5, limit),
+            0.5,
             f"Independent repeats differ in the mean of {label} by {shift.max():.2f} sds.",
             advice,
         )

@@ -33,7 +33,7 @@ def verdict(problems: list[Problem]) -> Verdict:
 
 def graded(value: float, warn: float, fail: float, message: str, next_step: str) -> list[Problem]:
     """A problem if `value` is past `warn`, in the direction of `fail`. NaN fails."""
-    sign = 1 if fail > warn else -1
+    sign = 1 if fail >= warn else -1
     if sign * value <= sign * warn:
         return []
     return [Problem("warn" if sign * value <= sign * fail else "fail", message, next_step)]

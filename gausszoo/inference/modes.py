@@ -110,7 +110,9 @@ def shares(modes: list[Mode]) -> list[tuple[Mode, float]]:
 def _starts(target: Target, rng: np.random.Generator, count: int) -> Array:
     """The best of many prior draws, plain prior draws, and the model's hints completed by prior draws."""
     searched = target.model.searched and count <= default_restarts(target)
-    draws = 1 if searched else target.cost.pick(16, 16, 8) * count
+    # A cheap density is scanned densely, above all in few dimensions, where a scan can find a needle.
+    scan = min(0.03 / (target.cost.seconds + 4e-6), 8000) * (4 if target.dim <= 3 else 1)
+    draws = 1 if searched else int(max(target.cost.pick(16, 16, 8) * count, scan))
     pool = target.evaluate(np.vstack([target.prior_frame[0], target.from_prior(rng, draws)]))
     usable = np.flatnonzero(np.isfinite(pool.log_density))
     if not len(usable):
@@ -155,10 +157,10 @@ def _polish(objective: Objective, z: Array, scale: Array) -> Mode:
     """Newton steps, with the Hessian from differences of the gradient, which need no further compilation.
 
     The second pass takes its differences along the axes that the first one found, so its step suits the
-    posterior however much narrower than the prior that is.
+    posterior however much narrower than the prior that is. Later passes are for ridges that two cannot resolve.
     """
     (value, gradient), root, step = objective(z), np.diag(scale / 100), 0.05
-    for widest in (300.0, 10.0):
+    for widest in (300.0, 10.0, 100.0, 100.0, 10.0):
         slopes = np.array(
             parallel(lambda point: objective(point)[1], np.vstack([z + step * root.T, z - step * root.T]))
         )
@@ -172,6 +174,8 @@ def _polish(objective: Objective, z: Array, scale: Array) -> Mode:
             if not trial[0] > value - 1e-9 or np.linalg.norm(newton) < 1e-7:
                 break
             z, (value, gradient) = proposal, trial
+        if widest == 10 and (np.linalg.norm(root.T @ gradient) < 0.01):
+            break
     return Mode(z, value, root, bool(curvatures.min() > widest**-2), bool(np.linalg.norm(root.T @ gradient) < 0.1))
 
 

@@ -41,40 +41,49 @@ def start_from(target: Target, modes: list[Mode]) -> Array:
 
 
 def fit_gaussian(target: Target, start: Array, rng: np.random.Generator, rounds: int) -> Gaussian:
-    d, width = target.dim, target.prior_frame[1]
-    centre, root, rate = start, np.diag(1e-3 * width), 1.0
+    d = target.dim
+    centre, root, rate = start, np.diag(1e-3 * target.prior_frame[1]), 1.0
     elbos: list[float] = []
-    with progress("fitting a Gaussian", rounds * 2 * d, "gradients") as bar:
-
-        def measure(z: Array) -> tuple[float, Array]:
-            bar.update()
-            return target.value_and_grad(z)
-
-        for i in range(rounds):
-            axes = np.linalg.qr(rng.normal(size=(d, d)))[0]
-            offsets = np.sqrt(d) * axes @ root.T
-            values, gradients = map(
-                np.array, zip(*parallel(measure, centre + np.vstack([offsets, -offsets])), strict=True)
-            )
-            if not np.isfinite(values).all():
-                if i == 0:
-                    raise InferenceError("the gradient of the log density is not finite near the starting point")
-                root = root / 2
-                continue
-            elbos.append(float(values.mean() + np.linalg.slogdet(root)[1] + d / 2 * np.log(2 * np.pi * np.e)))
-            white = gradients @ root
-            hessian = axes.T @ (white[d:] - white[:d]) / (2 * np.sqrt(d))
-            curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
-            if i == 0:  # from a point: no wider than the prior
-                curvatures = np.maximum(np.abs(curvatures), 1e-6)
+    with progress("fitting a Gaussian", rounds, "rounds") as bar:
+        while len(elbos) < rounds and rate > 0.15:
+            elbo, gradient, hessian = _measure(target, centre, root, rng)
+            curvatures, directions = np.linalg.eigh(hessian)
+            if not elbos:  # from a point, to no wider than the prior
+                trials = [(0.5, np.maximum(np.abs(curvatures), 1e-6), shrink) for shrink in (0.8, 0.4, 0.2, 0.1)]
             else:
-                rate = max(0.7 if i < 3 else 2 / (i + 1), 0.15)
-                curvatures = np.maximum(1 + rate * (curvatures - 1), 0.6)
-            whitening = directions / np.sqrt(curvatures)
-            step = rate * white.mean(axis=0) @ whitening
-            root = root @ whitening
-            # A start's curvature is least reliable, and erring narrow is the safer side.
-            centre, root = centre + root @ step / max(1.0, np.linalg.norm(step) / 4), root * (0.7 if i == 0 else 1)
-            if i > 3 and abs(elbos[-1] - elbos[-3]) < 0.3 and np.linalg.norm(step) < 0.2:
-                break
+                rate *= 0.6 if len(elbos) > 2 and elbo < elbos[-1] + 0.005 * d else 1
+                trials = [(r, np.maximum(1 + r * (curvatures - 1), 0.25), 1.0) for r in (rate, rate / 2, rate / 4)]
+            candidates = []
+            for length, precisions, shrink in trials:
+                whitening = directions / np.sqrt(precisions)
+                step = gradient @ whitening
+                step *= length / max(1.0, np.linalg.norm(step) / np.sqrt(d))
+                candidates.append((centre + root @ whitening @ step, shrink * root @ whitening))
+            centre, root = _best(target, candidates, rng)
+            elbos.append(elbo)
+            bar.update()
     return Gaussian(centre, root, elbos, len(elbos) > 2 and elbos[-1] - elbos[-2] < max(1.0, 0.03 * d))
+
+
+def _measure(target: Target, centre: Array, root: Array, rng: np.random.Generator) -> tuple[float, Array, Array]:
+    """The ELBO, and the averages of the gradient and of minus the Hessian in whitened coordinates."""
+    d, axes = target.dim, np.linalg.qr(rng.normal(size=root.shape))[0]
+    for radius in np.sqrt(d) * np.array([1, 0.5, 0.1]):
+        offsets = radius * axes @ root.T
+        results = parallel(target.value_and_grad, centre + np.vstack([offsets, -offsets]))
+        values, gradients = map(np.array, zip(*results, strict=True))
+        if np.isfinite(values).all():
+            white = gradients @ root
+            hessian = axes.T @ (white[d:] - white[:d]) / (2 * radius)
+            entropy = np.linalg.slogdet(root)[1] + d / 2 * np.log(2 * np.pi * np.e)
+            return float(values.mean() + entropy), white.mean(axis=0), (hessian + hessian.T) / 2
+    raise InferenceError("the gradient of the log density is not finite near the best point found")
+
+
+def _best(target: Target, candidates: list[tuple[Array, Array]], rng: np.random.Generator) -> tuple[Array, Array]:
+    """The Gaussian with the highest ELBO on a few shared draws."""
+    noise = rng.normal(size=(8, target.dim))
+    noise = np.vstack([noise, -noise]) * np.sqrt(1 / np.mean(noise**2))
+    heights = target.evaluate(np.vstack([centre + noise @ root.T for centre, root in candidates])).log_density
+    entropies = [np.linalg.slogdet(root)[1] for _, root in candidates]
+    return candidates[int(np.argmax(heights.reshape(len(candidates), -1).mean(axis=1) + entropies))]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from gausszoo.errors import InferenceError
-from gausszoo.inference.checks import covers_modes, enough_draws, repeats_agree
+from gausszoo.inference.checks import covers_modes, enough_draws
 from gausszoo.inference.method import Evidence, Method, Problem, Result, graded
 from gausszoo.inference.modes import find_modes
 from gausszoo.inference.target import Target
@@ -78,7 +78,7 @@ class Nested(Method):
 
         values, errors = np.array([(run.results.logz[-1], run.results.logzerr[-1]) for run in runs]).T
         error, more = float(merged.logzerr[-1]), "Raise nested.live and nested.walks."
-        problems = self._finished(runs) + covers_modes(modes, points.z, more)
+        problems = self._finished(runs) + covers_modes(target, modes, points, more)
         if self.repeats > 1:
             error = max(error, values.std(ddof=1) / np.sqrt(self.repeats))
             surprise = stats.chi2.sf(np.sum(((values - values.mean()) / errors) ** 2), self.repeats - 1)
@@ -88,7 +88,9 @@ class Nested(Method):
                 [run.results.importance_weights() @ target.from_cube(run.results.samples_u) for run in runs]
             )
             scatter = means.std(axis=0, ddof=1) / np.sqrt(self.repeats) / points.z.std(axis=0)
-            problems += repeats_agree(scatter, target.labels, more)
+            worst = target.labels[scatter.argmax()]
+            message = f"Independent repeats disagree: the mean of {worst} is uncertain by {scatter.max():.2f} sds."
+            problems += graded(scatter.max(), 0.1, 0.25, message, more)
             ess = min(ess, 1 / np.mean(scatter**2))  # Kish's measure misses correlated walks and lost modes
         else:
             problems.append(Problem("warn", "One run cannot show that it found every peak.", "Raise nested.repeats."))

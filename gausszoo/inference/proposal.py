@@ -140,13 +140,14 @@ class Proposal:
         self.density = replace(self.density, mixture=mixture.refitted(w, mass))
 
     def _on_modes(self) -> _Density:
-        """Laplace approximations, no wider than twice the prior. Small ones get more than their share at first."""
+        """Laplace approximations, cut to the prior where flat. Small ones get more than their share at first."""
         centre, width = self.target.prior_frame
         roots, masses = [], []
         for mode in self.modes:
             axes, sds, _ = np.linalg.svd(mode.root / width[:, None])
-            roots.append(axes * np.minimum(sds, 2.0))
-            masses.append(mode.value + np.log(np.minimum(sds, 2.0)).sum())
+            sds = np.minimum(sds, 100.0 if mode.peaked else 2.0)
+            roots.append(axes * sds)
+            masses.append(mode.value + np.log(sds).sum())
         mass = np.sqrt(weights.normalise(np.array(masses)))
         keep, centres = mass > 3e-3, np.array([(mode.z - centre) / width for mode in self.modes])
         return _Density(Mixture(mass[keep] / mass[keep].sum(), centres[keep], np.array(roots)[keep]), centre, width)

@@ -11,6 +11,7 @@ import xarray as xr
 from gausszoo.errors import InputError
 from gausszoo.inference import storage
 from gausszoo.inference.method import DrawKind, Evidence, Problem, Verdict, verdict
+from gausszoo.inference.target import Target
 from gausszoo.models import MODELS, Program
 from gausszoo.models.base import Draws, Model
 from gausszoo.models.checks import number
@@ -62,10 +63,15 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What a reader should know about the model and its data."""
-        return self.model.notes() + [
-            f"the factor {name!r} counts as likelihood; if it is a prior, the evidence is not normalised"
-            for name in self.provenance["factors"]
-        ]
+        dropped = [f"the deterministic site {name!r} is too large to keep" for name in self.provenance["dropped"]]
+        return (
+            self.model.notes()
+            + dropped
+            + [
+                f"the factor {name!r} counts as likelihood; if it is a prior, the evidence is not normalised"
+                for name in self.provenance["factors"]
+            ]
+        )
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -127,7 +133,7 @@ class Fit:
             "log_evidence": self.log_evidence and self.log_evidence._asdict(),
         }
         groups = {name: node.to_dataset() for name, node in self.datatree.children.items()} | {"constant_data": data}
-        if not self.model.rebuildable and (terms := self.pointwise()) is not None:
+        if not self.model.rebuildable and self.kind != "point" and (terms := self.pointwise()) is not None:
             groups["pointwise"] = terms
         storage.write(path, record, groups)
 
@@ -154,7 +160,7 @@ def load(path: str | Path, *, program: Any = None) -> Fit:
             raise InputError(f"{path} holds the model {model.name}, which needs no program")
         model.attach(program)
     pointwise = groups.pop("pointwise", None)
-    return Fit(
+    fit = Fit(
         model,
         xr.DataTree.from_dict(groups),
         log_evidence=record["log_evidence"] and Evidence(**record["log_evidence"]),
@@ -162,3 +168,9 @@ def load(path: str | Path, *, program: Any = None) -> Fit:
         _pointwise=pointwise,
         **{name: record[name] for name in _RECORDED},
     )
+    if program is not None:  # its helpers, globals and settings may have changed where its text has not
+        target, draw = Target(model), fit.draws(1)
+        now = target.evaluate(target.unconstrain({site.name: draw[site.name] for site in target.sites})).log_likelihood
+        if not np.allclose(now, fit.datatree["sample_stats"]["joint_log_likelihood"][0, 0], rtol=1e-7):
+            raise InputError(f"the program no longer gives the likelihood that it gave when {path} was fitted")
+    return fit

@@ -95,7 +95,7 @@ class SVI(Method):
         modes = [] if by_rounds and target.model.searched else find_modes(target, rng)
         guide = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
         if by_rounds:
-            start, rounds = natural.start_from(target, modes), self.rounds or target.cost.pick(30, 9, 5)
+            start, rounds = natural.start_from(target, modes), self.rounds or target.cost.pick(30, 10, 5)
             centre, root, trace, converged = natural.fit_gaussian(target, start, rng, rounds)
             frame, effort, more = _Frame(centre, root, _triangular(root)), f"{len(trace)} rounds", "Raise svi.rounds."
         else:
@@ -114,7 +114,7 @@ class SVI(Method):
             log_ratio = log_ratio - noise @ np.linalg.lstsq(noise, log_ratio - log_ratio.mean())[0]
             terms = windows[-1]
         problems, ess, k = _check(target, z[:, :dim], log_ratio, full)
-        problems += covers_modes(modes, z, "Use nested.")
+        problems += covers_modes(target, modes, points, "Use nested.")
         if not converged:
             problems.append(Problem("fail", "The optimiser was still moving when it stopped.", more))
         elbo = Evidence(float(terms.mean()), float(terms.std() / np.sqrt(len(terms))), "lower bound")

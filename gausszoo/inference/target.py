@@ -30,6 +30,7 @@ from gausszoo.numerics.quantiles import quantile
 from gausszoo.runtime import parallel, stop_if_cancelled
 
 _EDGE = 1e-15
+_SMALL, _MOST_VALUES = 64, 10_000_000
 
 
 class Points(NamedTuple):
@@ -65,15 +66,28 @@ class Target:
         self.labels = [site.name for site in self.sites for _ in range(site.size)]
         self.dim = len(self.labels)
         self.cost = self.structure.cost
-        self.at: Callable[[Array, Array], Points] = traced(self._at, np.zeros(self.dim), np.int64(0))
-        """Runs the program at one position. Traceable. The second argument picks a minibatch, if any."""
+        self._whole = traced(self._at, np.zeros(self.dim), np.int64(0))
         self.evaluate: Callable[[Array], Points] = batches.mapped(lambda z: self.at(z, np.int64(0)), self.cost)
         self.from_cube: Callable[[Array], Array] = batches.vectorised(self._from_cube)
+        self._scatter = batches.vectorised(partial(self._from_cube, tame=True))
         self.unconstrain: Callable[[Mapping[str, Array]], Array] = batches.vectorised(self._unconstrain)
         self._constrain = batches.vectorised(self._site_values)
         self._gradient = {
             flags: compiled(partial(self._value_and_grad, *flags)) for flags in product((True, False), repeat=2)
         }
+
+    def at(self, z: Array, seed: Array) -> Points:
+        """Run the program at one position; `seed` picks a minibatch. Traceable. Leaves out what `bulky` gives."""
+        point = self._whole(z, seed)
+        return point._replace(values={k: v for k, v in point.values.items() if k in self.labels or v.size <= _SMALL})
+
+    def bulky(self, z: Array) -> tuple[dict[str, Array], list[str]]:
+        """The large deterministic sites at these positions, and the names of those too large to keep."""
+        shapes = jax.eval_shape(self._whole, z[0], np.int64(0)).values
+        large = {k: v.size for k, v in shapes.items() if k not in self.labels and v.size > _SMALL}
+        kept = [name for name, size in large.items() if size * len(z) <= _MOST_VALUES]
+        compute = batches.mapped(lambda row: {k: self._whole(row, np.int64(0)).values[k] for k in kept}, self.cost)
+        return compute(z) if kept else {}, [name for name in large if name not in kept]
 
     def _at(self, z: Array, seed: Array) -> Points:
         parts, log_jacobians = self._split(z), {}
@@ -135,8 +149,8 @@ class Target:
         return self._constrain(self.from_prior(rng, n))
 
     def from_prior(self, rng: np.random.Generator, n: int) -> Array:
-        """Draws from the prior. Improper priors and params are scattered about their starting values."""
-        return self.from_cube(rng.random((n, self.dim)))
+        """Draws from the prior. Params, and priors that are improper or nearly so, give a scatter of starts."""
+        return self._scatter(rng.random((n, self.dim)))
 
     @cached_property
     def prior_frame(self) -> tuple[Array, Array]:
@@ -145,10 +159,10 @@ class Target:
         low, centre, high = np.nanquantile(np.clip(z, -1e150, 1e150), [0.16, 0.5, 0.84], axis=0)
         return centre, np.where(high > low, (high - low) / 2, 1.0)
 
-    def _from_cube(self, u: Array) -> Array:
+    def _from_cube(self, u: Array, tame: bool = False) -> Array:
         """Apply the quantile maps in program order, so that a prior may depend on earlier sites."""
         parts, sites = self._split(jnp.clip(u, _EDGE, 1 - _EDGE)), {site.name: site for site in self.sites}
-        return self._record(lambda msg: _from_uniforms(msg, sites[msg["name"]], parts[msg["name"]]))
+        return self._record(lambda msg: _from_uniforms(msg, sites[msg["name"]], parts[msg["name"]], tame))
 
     def _site_values(self, z: Array) -> dict[str, Array]:
         values = self.at(z, np.int64(0)).values
@@ -174,10 +188,15 @@ class Target:
         return {s.name: z[end - s.size : end].reshape(s.shape) for s, end in zip(self.sites, ends, strict=True)}
 
 
-def _from_uniforms(msg: Message, site: Site, u: Array) -> Array:
+def _from_uniforms(msg: Message, site: Site, u: Array, tame: bool) -> Array:
     if msg["type"] == "param":
         start = constrainer(msg).inv(jnp.asarray(initial_value(msg), dtype=float))
         return constrainer(msg)(start + ndtri(u) * jnp.maximum(0.5 * jnp.abs(start), 0.5))
+    if site.has_quantile and tame and site.bounded:
+        # Gamma(0.001, 0.001) spreads over thousands of orders of magnitude, of which most underflow.
+        value, low, high = jax.vmap(partial(quantile, msg["fn"]))(jnp.stack([u, 0 * u + 0.16, 0 * u + 0.84]))
+        vague = ~(constrainer(msg).inv(high) - constrainer(msg).inv(low) < 25)
+        return jnp.where(vague, constrainer(msg)(4 * ndtri(u)), value)
     if site.has_quantile:
         return quantile(msg["fn"], u)
     if site.proper:

@@ -2,9 +2,11 @@
 
 import importlib.util
 import inspect
+import json
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +22,7 @@ from scipy.special import logsumexp
 from gausszoo.data.observations import as_table
 from gausszoo.errors import GausszooError, InputError, unknown
 from gausszoo.models.base import Draws, Model, Pointwise
-from gausszoo.models.tabular import QUANTILES, prediction_frame
+from gausszoo.models.tabular import MOST_CHECKED, QUANTILES, prediction_frame
 from gausszoo.models.tracing import FullBatch
 from gausszoo.numerics import Array
 
@@ -79,7 +81,7 @@ class Program(Model):
         return self.about["notes"]
 
     def state(self) -> tuple[dict[str, Any], xr.Dataset]:
-        plain = {k: v for k, v in self.settings.items() if isinstance(v, str | int | float | None)}
+        plain = json.loads(json.dumps(self.settings, default=_marked))
         data = xr.Dataset()
         if self.table is not None:
             # Numbers stay binary, so that they come back to the last bit.
@@ -92,7 +94,7 @@ class Program(Model):
     @classmethod
     def restore(cls, settings: dict[str, Any], data: xr.Dataset) -> Self:
         program = cls.__new__(cls)
-        program.function, program.settings = None, settings["settings"]
+        program.function, program.settings = None, json.loads(json.dumps(settings["settings"]), object_hook=_unmarked)
         program.about = {key: value for key, value in settings.items() if key != "settings"}
         columns = {column.attrs["label"]: column.to_numpy() for column in data.data_vars.values()}
         program.table = as_table(columns, "x").frame() if columns else None
@@ -110,9 +112,9 @@ class Program(Model):
         sites = {k: v for k, v in self._simulate(self.table, draws).items() if v[0].shape[1] > 1}
         if not sites:
             return None
-        log_density, replicates, observed = (
-            np.concatenate(parts, axis=1) for parts in zip(*sites.values(), strict=True)
-        )
+        joined = [np.concatenate(parts, axis=1) for parts in zip(*sites.values(), strict=True)]
+        rows = np.sort(rng.permutation(joined[0].shape[1])[:MOST_CHECKED])
+        log_density, replicates, observed = (part[:, rows] for part in joined)
         return Pointwise(log_density, replicates[..., None], observed[0][:, None], (", ".join(sites),))
 
     def predict(self, draws: Draws | None, x: Any, y: Any, latent: bool) -> pd.DataFrame:
@@ -125,27 +127,42 @@ class Program(Model):
         targets = [c for c in numeric if any(np.array_equal(numeric[c], v[2][0]) for v in fitted.values())]
         if len(targets) != len(fitted) or not fitted:
             raise InputError("to predict, each observed site of the program must be a column of its table as it stands")
-        frame = given.frame()
-        new = pd.DataFrame({c: frame[given.find(c)] for c in self.table if given.has(c)}, index=frame.index)
-        known = new.reindex(columns=targets).notna().all(axis=1).to_numpy()
-        for column in targets:  # a stand-in, which the simulation ignores
-            new[column] = (
-                new.reindex(columns=[column])[column]
-                .fillna(self.table[column].iloc[0])
-                .astype(self.table[column].dtype)
-            )
-        both = self._simulate(pd.concat([self.table[list(new)], new], ignore_index=True), draws)
-        for name, (log_density, _, _) in fitted.items():
-            if not np.allclose(both[name][0][:, :n], log_density, rtol=1e-9):
+        new = given.frame([name for name in self.table if given.has(name)])
+        new.columns = [name for name in self.table if given.has(name)]
+        inputs = [name for name in new if name not in targets and self.table[name].notna().all()]
+        complete = new[inputs].notna().all(axis=1).to_numpy()
+        summary, log_density = np.full((len(new), len(fitted), 2 + len(QUANTILES)), np.nan), np.full(len(new), np.nan)
+        known = complete & new.reindex(columns=targets).notna().all(axis=1).to_numpy()
+        if complete.any():
+            joint, simulated = self._extend(new[complete], targets, fitted, draws)
+            quantiles = np.quantile(simulated, list(QUANTILES.values()), axis=0)
+            summary[complete] = np.stack([simulated.mean(0), simulated.std(0), *quantiles], axis=-1)
+            log_density[known] = (logsumexp(joint, axis=0) - np.log(len(joint)))[known[complete]]
+        return prediction_frame(list(fitted), summary, log_density if known.any() else None)
+
+    def _extend(
+        self, new: pd.DataFrame, targets: list[str], fitted: dict[str, Any], draws: Draws
+    ) -> tuple[Array, Array]:
+        """The (S, M) log densities and (S, M, T) replicates of new rows."""
+        assert self.table is not None
+        old, runs = self.table, []
+        new = new.reindex(columns=[name for name in old if name in (*new, *targets)])
+        # Unknown targets get stand-ins, and two different ones show that the program ignores them.
+        for stand_in in (old[targets].min(), old[targets].max())[: 1 + new[targets].isna().any(axis=None)]:
+            both = pd.concat([old[list(new)], new.fillna(stand_in)], ignore_index=True)
+            whole = [name for name in both if old[name].dtype.kind == "i" and (both[name] % 1 == 0).all()]
+            sites = self._simulate(both.astype(dict.fromkeys(whole, int)), draws)
+            if not all(np.allclose(sites[k][0][:, : len(old)], v[0], rtol=1e-9) for k, v in fitted.items()):
                 raise InputError(
-                    "adding rows changes the program's fit of the old ones (does it standardise by the table, or "
-                    "have a variable for each row?), so it cannot predict"
+                    "adding rows changes the program's fit of the old ones (does it standardise by the table?), "
+                    "so it cannot predict"
                 )
-        simulated = np.stack([both[name][1][:, n:] for name in fitted], axis=-1)
-        summary = [simulated.mean(0), simulated.std(0), *np.quantile(simulated, list(QUANTILES.values()), axis=0)]
-        joint = sum(both[name][0][:, n:] for name in fitted)
-        log_density = np.where(known, logsumexp(joint, axis=0) - np.log(len(simulated)), np.nan)
-        return prediction_frame(list(fitted), np.stack(summary, axis=-1), log_density if known.any() else None)
+            runs.append(np.stack([sites[name][1][:, len(old) :] for name in fitted], axis=-1))
+        if not np.array_equal(runs[0], runs[-1], equal_nan=True):
+            raise InputError(
+                "the program reads its targets to predict them, as a lag does; give every row but the last its target"
+            )
+        return sum(sites[name][0][:, len(old) :] for name in fitted), runs[0]
 
     def _simulate(self, table: pd.DataFrame | None, draws: Draws) -> dict[str, tuple[Array, Array, Array]]:
         """For each observed site with scalar events: log densities, replicates and the data, each (S, N)."""
@@ -179,17 +196,30 @@ class Program(Model):
                     if not fn.event_shape and not isinstance(fn, dist.MaskedDistribution):
                         shape = jnp.broadcast_shapes(fn.batch_shape, jnp.shape(site["value"]))
                         value, fn = jnp.broadcast_to(site["value"], shape), fn.expand(shape)
-                        parts = fn.log_prob(value), fn.sample(jax.random.fold_in(key, i)), value
-                        found[name] = tuple(jnp.ravel(part) for part in parts)
+                        with suppress(NotImplementedError):  # a distribution that cannot be simulated
+                            parts = fn.log_prob(value), fn.sample(jax.random.fold_in(key, i)), value
+                            found[name] = tuple(jnp.ravel(part) for part in parts)
             return found
 
-        if table is not None:
-            draws = {k: v[: max(100, 20_000_000 // len(table))] for k, v in draws.items()}
-        count = max(len(next(iter(draws.values()))), 1)
-        repeats = 1 if count > 1 else self.prediction_draws  # a point estimate still needs many replicates
+        most = (
+            int(np.clip(20_000_000 // len(self.table), 100, self.prediction_draws)) if self.table is not None else 1000
+        )
+        count = max(map(len, draws.values()), default=1)
+        draws, count = {k: v[:: -(-count // most)] for k, v in draws.items()}, len(range(0, count, -(-count // most)))
+        repeats = 1 if count > 1 else most  # a point estimate still needs many replicates
         draws = {name: np.repeat(value, repeats, axis=0) for name, value in draws.items()}
         keys = jax.random.split(jax.random.key(0), count * repeats)
         return jax.device_get(jax.jit(lambda *xs: jax.lax.map(lambda x: one(*x), xs))(draws, keys))
+
+
+def _marked(value: Any) -> dict[str, Any]:
+    """A setting that JSON has no type for. What is lost here shows when the run's likelihood is checked."""
+    numeric = hasattr(value, "dtype") and np.asarray(value).dtype.kind in "biuf"
+    return {"_array": np.asarray(value).tolist()} if numeric else {"_unsaved": type(value).__name__}
+
+
+def _unmarked(entry: dict[str, Any]) -> Any:
+    return np.asarray(entry["_array"]) if "_array" in entry else entry
 
 
 def _import(spec: str) -> Callable[..., Any]:
@@ -215,4 +245,6 @@ def _describe(error: Exception, code: Any) -> str:
     """One line that says where in the user's file the error arose."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if code and f.filename == code.co_filename]
     where = f" at {Path(frames[-1].filename).name} line {frames[-1].lineno}" if frames else ""
+    if isinstance(error, AssertionError) and "control_flow" in "".join(traceback.format_tb(error.__traceback__)):
+        return f"the program has a latent variable inside scan or cond{where}; draw its values outside, as one array"
     return f"the program failed{where}: {type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -3,7 +3,7 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from gausszoo.runtime import progress
 QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
 _CHUNK = 2_000_000
 """Draws times rows times targets in one step of a prediction."""
-_MOST_CHECKED = 3000
+MOST_CHECKED = 3000
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,13 @@ class TabularModel(Model):
         table = as_table(table, "x")
         named = {k: table.find(settings[k]) for k in cls.column_settings if isinstance(settings.get(k), str)}
         x, y = ([names] if isinstance(names, str) else names for names in (x, y))
+        defaulted = cls.has_inputs and not x
         x, y = choose_columns(table, x, y, inputs=cls.has_inputs, many=cls.many_targets, taken=named.values())
         x += [name for name in named.values() if name not in x]
-        return cls(Observations.from_table(table, x, y), **settings | named)
+        data = Observations.from_table(table, x, y)
+        if defaulted and (unused := [name for name in table.names if name not in (*x, *y)]):
+            data = replace(data, notes=(*data.notes, f"not used, since they hold no numbers: {', '.join(unused)}"))
+        return cls(data, **settings | named)
 
     def title(self) -> str:
         given = f" given {', '.join(self.data.x_names)}" if self.data.x_names else ""
@@ -99,7 +103,7 @@ class TabularModel(Model):
         return cls(Observations.from_dataset(data), **settings)
 
     def pointwise(self, draws: Draws, rng: np.random.Generator) -> Pointwise:
-        rows = np.sort(rng.permutation(len(self.data))[:_MOST_CHECKED])
+        rows = np.sort(rng.permutation(len(self.data))[:MOST_CHECKED])
         mixture, y = self.left_out(draws, rows), self.data.y[rows]
         return Pointwise(mixture.component_log_density(y), mixture.sample(rng), y, self.data.y_names)
 

@@ -73,6 +73,8 @@ class Site:
     discrete: bool = False
     proper: bool = True
     has_quantile: bool = True
+    bounded: bool = False
+    """Whether each entry has a bound of its own, as a positive number does."""
 
     @property
     def size(self) -> int:
@@ -89,7 +91,6 @@ class Structure:
 
     latents: tuple[Site, ...]
     params: tuple[Site, ...]
-    observed: tuple[str, ...]
     factors: tuple[str, ...]
     cost: Cost
     closed_form: bool
@@ -144,8 +145,11 @@ class _Inspector(Messenger):
             has_quantile = True
         except NotImplementedError:
             has_quantile = False
+        bounded = not base.event_shape and base.support is not constraints.real
         proper = not isinstance(base, dist.ImproperUniform | dist.MaskedDistribution)
-        return Site(msg["name"], free, type(base).__name__, proper=proper, has_quantile=has_quantile and proper)
+        return Site(
+            msg["name"], free, type(base).__name__, proper=proper, has_quantile=has_quantile and proper, bounded=bounded
+        )
 
 
 def structure(model: Model) -> Structure:
@@ -161,7 +165,6 @@ def structure(model: Model) -> Structure:
     return Structure(
         latents=tuple(site for site in inspector.sites if site.prior),
         params=tuple(site for site in inspector.sites if not site.prior),
-        observed=tuple(name for name, factor in inspector.observed.items() if not factor),
         factors=tuple(name for name, factor in inspector.observed.items() if factor),
         cost=cost,
         closed_form=model.reference() is not None,

@@ -81,7 +81,7 @@ class Local(NamedTuple):
 
 
 def gibbs(a: Local, b: Local, lengthscale: Array, profile: Callable[[Array], Array]) -> Array:
-    """Gibbs (1997), with any profile (Paciorek and Schervish, 2006). It is positive definite only with its prefactor."""
+    """Gibbs (1997), with any profile (Paciorek and Schervish, 2006). The prefactor makes it positive definite."""
     first, second = (jnp.exp(2 * side.log_stretch) / 2 for side in (a, b))
     inverses = [1 / (p + q) for p, q in zip(first, second, strict=True)]
     squared = sum(

@@ -77,3 +77,9 @@ def test_report_of_matrices_with_awkward_column_names(rng, tmp_path):
     table = pd.DataFrame(rng.normal(size=(30, 3)), columns=["draw", "row", "a/b $"])
     page = gz.compare(GaussInverseWishart(table), "exact").report(tmp_path / "r.html").read_text(encoding="utf-8")
     assert "could not be drawn" not in page and "covariance[a/b $, draw]" in page
+
+
+def test_quadrature_that_missed_mass_is_not_believed():
+    missed, sampled = (gz.fit(GaussGamma(Y), "exact", seed=seed) for seed in (0, 1))
+    missed.log_evidence = missed.log_evidence._replace(value=sampled.log_evidence.value - 50, error=1e-4)
+    assert gz.Comparison([missed, as_chains(sampled)]).verdicts == {"exact": "fail", "nuts": "pass"}

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 import gausszoo as gz
 from gausszoo.inference import importance, proposal
-from gausszoo.models import GaussGamma
+from gausszoo.inference.method import graded
+from gausszoo.models import GP, GaussGamma
 from gausszoo.models.tracing import structure
 
 
@@ -131,3 +132,33 @@ def test_impossible_pairs_are_refused_with_the_reason(program, method, reason):
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(gz.InputError, match=cause):
         gz.fit(GaussGamma([1.0, 2.0]), "nuts", **settings)
+
+
+@pytest.mark.slow
+def test_a_needle_in_one_dimension_is_found(rng):
+    x = rng.uniform(0, 300, 80)
+    y = np.sin(2 * np.pi * x / 2.7) + 0.5 * rng.normal(size=80)
+
+    def program():
+        numpyro.sample("y", dist.Normal(jnp.sin(2 * np.pi * x / numpyro.sample("period", dist.Uniform(1, 50))), 0.5), obs=y)
+
+    assert_allclose(gz.fit(program).draws()["period"], 2.7, atol=0.01)
+
+
+@pytest.mark.slow
+def test_a_period_is_found_when_rows_come_in_bursts(rng):
+    x = (rng.uniform(0, 1000, (25, 1)) + rng.uniform(0, 0.004, (25, 3))).ravel()
+    fit = gz.fit(GP(x, np.sin(2 * np.pi * x / 2.7) + 0.3 * rng.normal(size=75), "cosine"), "importance", ess=1000)
+    assert np.median(fit.draws()["cosine.period"]) == pytest.approx(2.7, abs=0.01)
+
+
+@pytest.mark.slow
+def test_the_customary_vague_prior():
+    model = GaussGamma(gz.example("nile")["volume"], a0=0.001, b0=0.001)
+    fit = gz.fit(model, "importance", ess=2000)
+    assert fit.verdict == "pass" and abs(fit.log_evidence.value - model.log_evidence) < 4 * fit.log_evidence.error
+    assert_allclose(gz.fit(model, "map").draws()["mean"], model.posterior.mu)
+
+
+def test_equal_thresholds_still_grade_upwards():
+    assert graded(50, 0.5, 0.5, "", "")[0].level == "fail" and not graded(0.01, 0.5, 0.5, "", "")

@@ -97,3 +97,13 @@ def test_objects_and_expressions_agree_and_survive_as_text():
 def test_bad_settings_are_named(series, settings, cause):
     with pytest.raises(gz.InputError, match=cause):
         GP(*series, **settings)
+
+
+def test_a_gp_with_nothing_unknown_fits_saves_and_reports(series, tmp_path):
+    x, y = series
+    comparison = gz.compare(GP(x, y, priors=FIXED | {"se.lengthscale": 1.3}), "auto")
+    comparison["auto"].save(tmp_path / "run.nc")
+    fit, k = gz.load(tmp_path / "run.nc"), se(x, x, 1.3) + 0.04 * np.eye(30)
+    assert_allclose(fit.log_evidence.value, stats.multivariate_normal.logpdf(y - 5, cov=k), atol=1e-6)
+    assert_allclose(fit.predict(x)["mean"], 5 + se(x, x, 1.3) @ np.linalg.solve(k, y - 5), atol=1e-6)
+    assert "could not be drawn" not in comparison.report(tmp_path / "r.html").read_text(encoding="utf-8")

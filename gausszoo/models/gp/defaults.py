@@ -62,16 +62,19 @@ def total_variance(y: Array) -> Any:
     return dist.InverseGamma(1.0, y.var())
 
 
-def strong_periods(x: Array, y: Array, count: int = 4) -> list[float]:
-    """The periods of the highest peaks in the periodogram of y, after a cubic trend is removed."""
-    first = np.argsort(x, kind="stable")[:5000]
+def strong_periods(x: Array, y: Array, low: float, high: float, count: int = 4) -> list[float]:
+    """The periods between `low` and `high` of the highest peaks in the periodogram of y, less a cubic trend.
+
+    A peak is about 1/range wide in frequency. The scan takes four steps to that, from long periods down, as far
+    as a second or two of work reaches.
+    """
+    first = np.argsort(x, kind="stable")[:3000]
     x, y = x[first], y[first]
-    if len(np.unique(x)) < 3:
+    if len(np.unique(x)) < 5:
         return []
-    prior = InputScales(x[:, None], False).default("period")
-    low, high = float(prior.low), float(prior.high)
-    residual = y - np.polynomial.Polynomial.fit(x, y, min(3, len(np.unique(x)) - 1))(x)
-    frequencies = np.linspace(1 / high, 1 / low, int(min(4 * np.ptp(x) / low, 10_000)) + 5)[1:-1]
-    power = np.array([np.abs(np.exp(2j * np.pi * frequency * x) @ residual) for frequency in frequencies])
+    residual, step = y - np.polynomial.Polynomial.fit(x, y, 3)(x), 1 / (4 * np.ptp(x))
+    frequencies = 1 / high + step * np.arange(1, min((1 / low - 1 / high) / step, 4e7 / len(x), 1e5))
+    blocks = np.array_split(frequencies, 1 + len(frequencies) // 500)
+    power = np.concatenate([np.abs(np.exp(2j * np.pi * np.outer(block, x)) @ residual) for block in blocks])
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
     return list(1 / frequencies[peaks[np.argsort(-power[peaks])[:count]]])

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -88,6 +89,9 @@ class GP(TabularModel):
         self.covariance = self._covariance()
         self.hyper = Hyperparameters(self.covariance, self.data, self.y, given)
         if flag("conjugate", conjugate):
+            for h in self.hyper.kernel:
+                if "Unsaved" in expressions.to_text(h.value):
+                    raise InputError(f"the prior for {h.name} cannot be saved, and so not frozen; give it a value")
             self.hyper.kernel = [h.frozen() for h in self.hyper.kernel]
             if self._conjugate_prior is None:
                 raise InputError(
@@ -177,12 +181,18 @@ class GP(TabularModel):
     def hints(self) -> list[dict[str, Array]]:
         if self.plan:
             return [{name: np.asarray(value) for name, value in self.plan["anchor"].items()}]
-        # The likelihood is so narrow in a period that a search from the prior would miss it.
-        free, found = [h.name for h in self.hyper.kernel if h.free], []
+        return self._period_hints
+
+    @cached_property
+    def _period_hints(self) -> list[dict[str, Array]]:
+        """The likelihood is so narrow in a period that a search from the prior would miss it."""
+        free, found = {h.name: h for h in self.hyper.kernel if h.free}, []
         for factor in self.covariance.factors:
-            if (name := f"{factor.label}.period") in free and len(factor.columns) == 1:
-                x = self.points(self.data.x)[factor.columns[0]]
-                found += [{name: period} for period in defaults.strong_periods(x, self.y)]
+            if (h := free.get(f"{factor.label}.period")) and len(factor.columns) == 1:
+                x = self.data.x[:, factor.columns[0]] - self.origin[factor.columns[0]]
+                with suppress(NotImplementedError):  # a prior without quantiles
+                    low, high = (float(h.frozen(level).value) for level in (1e-4, 1 - 1e-4))
+                    found += [{h.name: period} for period in defaults.strong_periods(x, self.y, low, high)]
         return found
 
     def axes(self) -> dict[str, dict[str, list[str]]]:
