@@ -1,7 +1,7 @@
 """Large tables through the command line, with default settings: time, memory and held-out error.
 
 python scripts/large_tables.py simulated 100000 1000000
-python scripts/large_tables.py table power.csv        three random tenths; the last column is the target
+python scripts/large_tables.py table power.csv [SEED...]     three random tenths; the last column is the target
 """
 
 import json
@@ -52,7 +52,7 @@ if __name__ == "__main__":
             study(f"{size:,} rows", simulate(size, generator), simulate(5000, generator))
     else:
         table, errors = gz.read_table(sys.argv[2]).frame(), []
-        for seed in range(3):
+        for seed in map(int, sys.argv[3:] or range(3)):
             held = table.sample(frac=0.1, random_state=seed)
             errors.append(study(f"split {seed}", table.drop(held.index), held))
         print(f"mean RMSE {np.mean(errors):.3f}")

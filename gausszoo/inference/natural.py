@@ -49,7 +49,7 @@ def fit_gaussian(target: Target, start: Array, rng: np.random.Generator, rounds:
             elbo, gradient, hessian = _measure(target, centre, root, rng)
             curvatures, directions = np.linalg.eigh(hessian)
             if not elbos:  # from a point, to no wider than the prior
-                trials = [(0.5, np.maximum(np.abs(curvatures), 1e-6), shrink) for shrink in (0.8, 0.4, 0.2, 0.1)]
+                trials = [(0.0, np.maximum(np.abs(curvatures), 1e-6), shrink) for shrink in (0.8, 0.4, 0.2, 0.1)]
             else:
                 rate *= 0.6 if len(elbos) > 2 and elbo < elbos[-1] + 0.005 * d else 1
                 trials = [(r, np.maximum(1 + r * (curvatures - 1), 0.25), 1.0) for r in (rate, rate / 2, rate / 4)]

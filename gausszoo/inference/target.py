@@ -195,7 +195,7 @@ def _from_uniforms(msg: Message, site: Site, u: Array, tame: bool) -> Array:
     if site.has_quantile and tame and site.bounded:
         # Gamma(0.001, 0.001) spreads over thousands of orders of magnitude, of which most underflow.
         value, low, high = jax.vmap(partial(quantile, msg["fn"]))(jnp.stack([u, 0 * u + 0.16, 0 * u + 0.84]))
-        vague = ~(constrainer(msg).inv(high) - constrainer(msg).inv(low) < 25)
+        vague = ~(jnp.abs(constrainer(msg).inv(high) - constrainer(msg).inv(low)) < 25)
         return jnp.where(vague, constrainer(msg)(4 * ndtri(u)), value)
     if site.has_quantile:
         return quantile(msg["fn"], u)

@@ -59,9 +59,9 @@ def study(name: str, splits: Iterable[Split], models: Mapping[str, Builder], met
                 kept.write_text(json.dumps(score(fit, test)))
             rows.append({"model": label, **json.loads(kept.read_text())})
     for label, scores in pd.DataFrame(rows).groupby("model", sort=False):
-        mean, error = scores.mean(numeric_only=True), scores["NLPD"].sem()
+        mean, error = scores.mean(numeric_only=True), f" ± {scores['NLPD'].sem():.3f}" * (len(scores) > 1)
         print(
-            f"| {name} | {label} | {mean['NLPD']:.3f} ± {error:.3f} | {mean['RMSE']:.3g} | {mean['coverage']:.3f} "
+            f"| {name} | {label} | {mean['NLPD']:.3f}{error} | {mean['RMSE']:.3g} | {mean['coverage']:.3f} "
             f"| {mean['seconds']:.0f} | {' '.join(scores['verdict'])} |",
             flush=True,
         )
