@@ -13,9 +13,8 @@ from matplotlib.figure import Figure
 from gausszoo.analysis.canvas import COLOURS, Panel, grid, plain
 from gausszoo.analysis.field_figures import field_panels
 from gausszoo.analysis.loo import LeaveOneOut
-from gausszoo.analysis.maps import held, predictive_maps
+from gausszoo.analysis.maps import held, predictive_maps, shown
 from gausszoo.analysis.posterior_figures import figure_of, options
-from gausszoo.data.durations import to_dates
 from gausszoo.inference import Fit
 from gausszoo.inference.result import variable_name
 from gausszoo.models import GP, GibbsGP, TabularModel
@@ -34,9 +33,10 @@ def fit_panels(fits: Mapping[str, Fit], reference: str) -> Iterator[Panel]:
             "the light band a new observation."
         )
         yield Panel("The fit", caption, partial(curves, fits, reference))
-    elif isinstance(model, GP) and len(columns := getattr(model, "columns", range(len(model.data.x_names)))) == 2:
+    elif isinstance(model, GibbsGP) or (isinstance(model, GP) and len(model.data.x_names) == 2):
+        columns = list(dict.fromkeys([*getattr(model, "columns", ()), 0, 1]))[:2]
         caption = "The predictive mean and sd of a new observation. Dots are the rows." + held(model.data, columns)
-        yield Panel("The fit", caption, partial(predictive_maps, fits[reference], list(columns)))
+        yield Panel("The fit", caption, partial(predictive_maps, fits[reference], columns))
     elif not model.data.x_names:
         caption = "Grey bars are the data. Each line spans the 90% interval of a new observation."
         yield Panel("The fit", caption, partial(intervals, fits))
@@ -66,7 +66,7 @@ def curves(fits: Mapping[str, Fit], reference: str) -> Figure:
     model: Any = fits[reference].model
     data = model.data
     x = np.linspace(data.x.min() - 0.03 * np.ptp(data.x), data.x.max() + 0.2 * np.ptp(data.x), 400)
-    shown = to_dates if data.dates[0] else np.asarray
+    across = shown(data, x[:, None], 0)
     rows = np.linspace(0, len(data) - 1, min(len(data), _MOST_POINTS)).astype(int)
     others = [name for name in fits if name != reference]
     layout = [[reference] * 2] + [[*others[i : i + 2], "."][:2] for i in range(0, len(others), 2)]
@@ -80,9 +80,9 @@ def curves(fits: Mapping[str, Fit], reference: str) -> Figure:
         for latent, alpha in ((False, 0.18), (True, 0.35)):
             mixture = model.predictive(draws, x[:, None], latent)
             band = [mixture.quantile(p)[:, 0] for p in (0.05, 0.95)]
-            axes.fill_between(shown(x), *band, color=colour, alpha=alpha, linewidth=0)
-        axes.plot(shown(x), mixture.quantile(0.5)[:, 0], color=colour, linewidth=1.2)
-        axes.plot(shown(data.x[rows, 0]), data.y[rows, 0], "k.", markersize=3 if name == reference else 1.5)
+            axes.fill_between(across, *band, color=colour, alpha=alpha, linewidth=0)
+        axes.plot(across, mixture.quantile(0.5)[:, 0], color=colour, linewidth=1.2)
+        axes.plot(shown(data, data.x[rows], 0), data.y[rows, 0], "k.", markersize=3 if name == reference else 1.5)
         axes.set_title(name, loc="left")
         axes.tick_params(labelbottom=True)
     panels[reference].set(xlabel=plain(data.x_names[0]), ylabel=plain(data.y_names[0]))

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
 from gausszoo.analysis.canvas import COLOURS, Panel, grid, plain
 from gausszoo.analysis.maps import along, draw_maps, held, shown
 from gausszoo.inference import Fit
 from gausszoo.inference.target import Target
-from gausszoo.models import GibbsGP
+from gausszoo.models import GP, GibbsGP
 from gausszoo.numerics import Array
 
 _MOST_FIELDS = 6
@@ -21,12 +21,15 @@ def field_panels(fit: Fit, model: GibbsGP) -> Iterator[Panel]:
     columns = model.columns[:2]
     others = held(model.data, columns)
     meaning = "Short lengthscales mean quick change. Amplitude and noise are the sds of the signal and of the noise."
+    if len(model.columns) > _MOST_FIELDS - 2:
+        others += f" The lengthscales of the first {_MOST_FIELDS - 2} inputs are shown."
+    uncertain = fit.kind != "point" and not model.frozen
     if len(columns) == 1:
-        caption = f"{meaning} Bands hold 90%; a flat line fits inside if the data ask for no variation."
-        yield Panel("The fields", caption + others, partial(_bands, fit, model))
+        bands = " Bands hold 90%; a flat line fits inside if the data ask for no variation." * uncertain
+        yield Panel("The fields", meaning + bands + others, partial(_bands, fit, model))
     else:
-        caption = f"Posterior medians, each beside the ratio of its 95% to its 5% quantile. {meaning}"
-        yield Panel("The fields", caption + others, partial(_maps, fit, model))
+        ratios = " Beside each median is the ratio of its 95% to its 5% quantile." * uncertain
+        yield Panel("The fields", meaning + ratios + others, partial(_maps, fit, model, uncertain))
     line = held(model.data, columns[:1])
     caption = "The posterior mean. A stationary kernel would be a band of even width."
     yield Panel("The kernel matrix", caption + line, partial(_kernel, fit, model))
@@ -36,7 +39,8 @@ def field_panels(fit: Fit, model: GibbsGP) -> Iterator[Panel]:
 
 def _fields(fit: Fit, model: GibbsGP, x: Array) -> dict[str, Array]:
     """The 5%, 50% and 95% quantiles of the first few fields and the last two."""
-    fields = list(model.fields(fit.draws(500), x).items())
+    units = [" in days" * model.data.dates[d] for d in model.columns] + [" on the log scale" * model.log] * 2
+    fields = [(k + unit, v) for (k, v), unit in zip(model.fields(fit.draws(500), x).items(), units, strict=True)]
     return {k: np.quantile(v, [0.05, 0.5, 0.95], axis=0) for k, v in fields[:-2][: _MOST_FIELDS - 2] + fields[-2:]}
 
 
@@ -48,17 +52,15 @@ def _bands(fit: Fit, model: GibbsGP) -> Figure:
         axes.fill_between(shown(data, x, column), low, high, alpha=0.25, linewidth=0)
         axes.semilogy(shown(data, x, column), median)
         axes.set_yticks(ticks := np.geomspace(0.9 * low.min(), 1.1 * high.max(), 5), labels=[f"{t:.3g}" for t in ticks])
-        axes.yaxis.set_minor_formatter(FuncFormatter(lambda *_: ""))
-        days = " in days" * (data.dates[column] and name.startswith("lengthscale"))
-        axes.set(title=plain(name + days), xlabel=plain(data.x_names[column]))
+        axes.set(title=plain(name), xlabel=plain(data.x_names[column]))
         axes.minorticks_off()
     return figure
 
 
-def _maps(fit: Fit, model: GibbsGP) -> Figure:
-    layers = {}
+def _maps(fit: Fit, model: GibbsGP, uncertain: bool) -> Figure:
+    layers: dict[str, Array] = {}
     for name, (low, median, high) in _fields(fit, model, along(model.data, model.columns[:2])).items():
-        layers |= {name: median} | ({} if fit.kind == "point" else {f"uncertainty of {name}": high / low})
+        layers |= {name: median} | ({f"uncertainty of {name}": high / low} if uncertain else {})
     return draw_maps(model.data, model.columns[:2], layers, list(layers))
 
 
@@ -78,8 +80,11 @@ def _kernel(fit: Fit, model: GibbsGP) -> Figure:
 
 def _prior(model: GibbsGP) -> Figure:
     data, column, rng = model.data, model.columns[0], np.random.default_rng(0)
-    x, draws = along(data, [column], 200), Target(model.explicit()).prior_draws(rng, 6)
-    noise, level = model.fields(draws, x)["noise"], np.broadcast_to(draws.get("mean", model.centre), 6)
+    x, draws = along(data, [column], 200), Target(GP.explicit(model)).prior_draws(rng, 6)
+    noise, level = (
+        model.fields(draws, x)["noise"],
+        np.broadcast_to(draws["mean"] if "mean" in draws else cast(Any, model.hyper.mean).value, 6),
+    )
     figure, panels = grid(6, 3, 1.7, sharex=True)
     for i, (axes, matrix) in enumerate(zip(panels, model.kernel_matrix(draws, x), strict=True)):
         function = rng.multivariate_normal(np.full(len(x), level[i]), matrix, method="eigh", check_valid="ignore")

@@ -29,7 +29,7 @@ def predict(
     fit, table = load(run, program=program), open_table(new, **options)
     predicted = fit.predict(table, latent=latent, draws=draws)
     if fields:
-        predicted = predicted.join(fit.fields(table))
+        predicted = predicted.join(fit.fields(table, draws=draws))
     given = table.echo()
     taken = {*predicted.columns}
     given.columns = [_free_name(name, taken, {*given.columns}) for name in given.columns]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gausszoo.errors import InferenceError
+from gausszoo.inference import natural
 from gausszoo.inference.exact import Exact
 from gausszoo.inference.importance import Importance
 from gausszoo.inference.map import MAP
@@ -18,8 +19,8 @@ from gausszoo.inference.svi import SVI
 from gausszoo.inference.target import Target
 from gausszoo.models.tracing import Structure
 
-_MOST_FOR_CHAINS = 1e-3
-"""The cost of an evaluation above which, in many dimensions, chains take more than a few minutes."""
+_MOST_FOR_CHAINS = 0.015
+"""The cost of an evaluation times the dimensions, above which chains take more than a few minutes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,9 @@ class Auto(Method):
         if not structure.dim:
             return methods
         if not methods:
-            return [NUTS() if cost.seconds < _MOST_FOR_CHAINS else SVI()]
+            if natural.suits(structure) and cost.seconds * min(structure.dim, 150) > _MOST_FOR_CHAINS:
+                return cost.pick([SVI(), NUTS()], [SVI()], [SVI()])
+            return [NUTS()]
         samplers: list[Method] = cost.pick([NUTS(), Nested()], [NUTS()], [])
         return methods + [method for method in samplers if method.refuse(structure) is None]
 
@@ -71,7 +74,8 @@ class Auto(Method):
                     "why": why,
                 }
             )
-            if not problems:
+            # In many dimensions svi cannot pass, so it stands unless it fails.
+            if not problems or (isinstance(method, SVI) and verdict(problems) == "warn"):
                 break
         if not results:
             raise InferenceError(attempts[0]["why"])

@@ -45,11 +45,12 @@ class Importance(Method):
 
     def run(self, target: Target, rng: np.random.Generator) -> Result:
         wanted = self.ess or target.cost.pick(10_000, 2000, 500)
+        restarts = self.restarts or (None if target.model.searched else default_restarts(target) // 2)
         size = max(wanted // 6, target.cost.pick(60, 40, 25) * target.dim, 150)
         with progress(self.name, None, "evaluations") as bar:
 
             def prepare(own: np.random.Generator) -> Proposal:
-                modes = find_modes(target, own, self.restarts or default_restarts(target) // 2)
+                modes = find_modes(target, own, restarts)
                 proposal = Proposal(target, modes, own, bar)
                 proposal.learn(size, self.rounds)
                 return proposal

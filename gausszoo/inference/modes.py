@@ -59,7 +59,7 @@ def find_modes(
     """The distinct optima that restarts reach, best first."""
     objective = partial(target.value_and_grad, prior=prior, jacobian=jacobian)
     target.warm_up(prior, jacobian)
-    starts = _starts(target, rng, restarts or default_restarts(target))
+    starts = _starts(target, rng, restarts or default_restarts(target), target.model.searched and restarts is None)
     scale = target.prior_frame[1]
     with progress("searching for modes", len(starts), "starts") as bar:
 
@@ -107,9 +107,8 @@ def shares(modes: list[Mode]) -> list[tuple[Mode, float]]:
     return list(zip(peaks, special.softmax([mode.log_mass for mode in peaks]), strict=True)) if peaks else []
 
 
-def _starts(target: Target, rng: np.random.Generator, count: int) -> Array:
+def _starts(target: Target, rng: np.random.Generator, count: int, searched: bool) -> Array:
     """The best of many prior draws, plain prior draws, and the model's hints completed by prior draws."""
-    searched = target.model.searched and count <= default_restarts(target)
     # A cheap density is scanned densely, above all in few dimensions, where a scan can find a needle.
     scan = min(0.03 / (target.cost.seconds + 4e-6), 8000) * (4 if target.dim <= 3 else 1)
     draws = 1 if searched else int(max(target.cost.pick(16, 16, 8) * count, scan))

@@ -62,7 +62,7 @@ def fit_gaussian(target: Target, start: Array, rng: np.random.Generator, rounds:
             centre, root = _best(target, candidates, rng)
             elbos.append(elbo)
             bar.update()
-    return Gaussian(centre, root, elbos, len(elbos) > 2 and elbos[-1] - elbos[-2] < max(1.0, 0.03 * d))
+    return Gaussian(centre, root, elbos, len(elbos) > 2 and abs(elbos[-1] - elbos[-2]) < max(1.0, 0.03 * d))
 
 
 def _measure(target: Target, centre: Array, root: Array, rng: np.random.Generator) -> tuple[float, Array, Array]:

@@ -27,7 +27,7 @@ class NUTS(Method):
             model whose chains have nearly converged goes on to at most 4000.
         warmup: default: 250 up to ten dimensions and 500 above; 1000 if the density has no clear peak. With a
             fitted Gaussian, 0.4 of the draws.
-        target_accept, max_tree_depth: default: 0.9 and 10; 0.8 and 5 where the default draws are fewer than 1000.
+        target_accept, max_tree_depth: default: 0.9 and 10; 0.8 and 5 for a dear model with fewer than 1000 draws.
     """
 
     name = "nuts"
@@ -77,6 +77,7 @@ class NUTS(Method):
 
     def _plan(self, target: Target, fitted: bool, peaked: bool) -> Plan:
         draws = int(np.clip(round(_BUDGET / target.cost.seconds, -1), 150, 1000)) if fitted else 1000
+        draws = max(draws, min(self.draws or 0, 1000))
         short = draws < 1000
         warmup = int(0.4 * draws) if fitted else 1000 if not peaked else 250 if target.dim <= 10 else 500
         accept, depth = self.target_accept or (0.8 if short else 0.9), self.max_tree_depth or (5 if short else 10)

@@ -104,9 +104,9 @@ class Fit:
         frame = self.model.predict(self.mixed_draws(most), x, y, latent)
         return frame.set_axis(x.index) if isinstance(x, pd.DataFrame | pd.Series) else frame
 
-    def fields(self, x: Any) -> pd.DataFrame:
+    def fields(self, x: Any, *, draws: int | None = None) -> pd.DataFrame:
         """For gibbs-gp: the 5%, 50% and 95% quantiles of each lengthscale, the amplitude and the noise at `x`."""
-        frame = self.model.describe_fields(self.draws(1000), x)
+        frame = self.model.describe_fields(self.draws(draws or 1000), x)
         return frame.set_axis(x.index) if isinstance(x, pd.DataFrame | pd.Series) else frame
 
     def pointwise(self) -> xr.Dataset | None:
@@ -171,6 +171,6 @@ def load(path: str | Path, *, program: Any = None) -> Fit:
     if program is not None:  # its helpers, globals and settings may have changed where its text has not
         target, draw = Target(model), fit.draws(1)
         now = target.evaluate(target.unconstrain({site.name: draw[site.name] for site in target.sites})).log_likelihood
-        if not np.allclose(now, fit.datatree["sample_stats"]["joint_log_likelihood"][0, 0], rtol=1e-7):
+        if not np.allclose(now, groups["sample_stats"]["joint_log_likelihood"][0, 0], rtol=1e-7):
             raise InputError(f"the program no longer gives the likelihood that it gave when {path} was fitted")
     return fit

@@ -160,7 +160,7 @@ def _check(target: Target, z: Array, log_ratio: Array, full: bool) -> tuple[list
     moved = f"The approximation's mean or sd of {target.labels[error.argmax()]} is off by about {error.max():.2f} sds."
     # Small errors in many dimensions add up to useless weights. Half their variance estimates the KL divergence.
     if z.shape[1] > 25 and ess < 400 and (each := np.var(log_ratio) / 2 / z.shape[1]) < 0.25:
-        message = f"The approximation is about {each:.2g} nats a dimension off, and in so many it cannot be verified."
+        message = f"The approximation looks close ({each:.2g} nats a variable), but is unverified with so many."
         return [Problem("warn", f"{message} Its error bars may be too narrow.", advice)], ess, k
     # Where nearly all weights are alike, the shape of their tail moves no estimate.
     problems = graded(k if ess < 0.9 * len(z) else 0, 0.7, 0.7 + 1e-9 if ess < len(z) / 2 else np.inf, tail, advice)

@@ -142,7 +142,9 @@ class Target:
     def hinted(self, hint: Mapping[str, Array], z: Array) -> Array:
         """The positions `z`, with some sites moved to the values that `hint` gives."""
         values = self._constrain(z)
-        return self.unconstrain(values | {k: np.broadcast_to(value, values[k].shape) for k, value in hint.items()})
+        return self.unconstrain(
+            values | {k: np.broadcast_to(value, values[k].shape) for k, value in hint.items() if k in values}
+        )
 
     def prior_draws(self, rng: np.random.Generator, n: int) -> dict[str, Array]:
         """Values of the unknown sites."""

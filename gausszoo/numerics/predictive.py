@@ -8,6 +8,8 @@ from scipy.optimize.elementwise import find_root
 
 from gausszoo.numerics import Array
 
+_CAP = 30.0
+
 
 @dataclass(frozen=True)
 class Predictive:
@@ -34,11 +36,16 @@ class Predictive:
         return cls(loc, scale, df, correlation=covariance / (sd[:, :, None] * sd[:, None, :]))
 
     def moments(self) -> tuple[Array, Array]:
-        """Mean and standard deviation, each (M, T)."""
+        """Mean and standard deviation, each (M, T).
+
+        With an uncertain scale, the exponential of the mixture may have no moments at all. So no draw counts for more
+        than 30 times the median draw, in mean or sd: a cap that is idle unless a few draws would decide the result.
+        """
         mean, variance = self.loc, self.scale**2
         if self.log:
-            mean = np.exp(self.loc + variance / 2)
-            variance = mean**2 * np.expm1(variance)
+            logs = self.loc + variance / 2, 2 * self.loc + 2 * variance + np.log1p(-np.exp(-variance - 1e-15))
+            caps = (np.median(part, axis=0) + power * np.log(_CAP) for part, power in zip(logs, (1, 2), strict=True))
+            mean, variance = (np.exp(np.minimum(part, cap)) for part, cap in zip(logs, caps, strict=True))
         elif np.isfinite(self.df):
             variance = variance * (self.df / (self.df - 2) if self.df > 2 else np.inf)
         return mean.mean(axis=0), np.sqrt(variance.mean(axis=0) + mean.var(axis=0))

@@ -5,7 +5,9 @@ from scoring import arguments, rivals, study
 
 import gausszoo as gz
 
-options = arguments(__doc__, splits=5)
+options = arguments(
+    __doc__,
+)
 table = gz.read_table(options.data).frame()
 fold = np.random.default_rng(0).permutation(len(table)) % options.splits
 study("mcycle", ((table[fold != k], table[fold == k]) for k in range(options.splits)), rivals(), options.method)

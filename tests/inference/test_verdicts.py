@@ -140,7 +140,9 @@ def test_a_needle_in_one_dimension_is_found(rng):
     y = np.sin(2 * np.pi * x / 2.7) + 0.5 * rng.normal(size=80)
 
     def program():
-        numpyro.sample("y", dist.Normal(jnp.sin(2 * np.pi * x / numpyro.sample("period", dist.Uniform(1, 50))), 0.5), obs=y)
+        numpyro.sample(
+            "y", dist.Normal(jnp.sin(2 * np.pi * x / numpyro.sample("period", dist.Uniform(1, 50))), 0.5), obs=y
+        )
 
     assert_allclose(gz.fit(program).draws()["period"], 2.7, atol=0.01)
 

@@ -25,7 +25,7 @@ def likelihood(model, values):
 
 
 def random_draw(model):
-    draws = Target(model.explicit()).prior_draws(np.random.default_rng(1), 1)
+    draws = Target(GP.explicit(model)).prior_draws(np.random.default_rng(1), 1)
     return draws, {name: value[0] for name, value in draws.items()}
 
 
@@ -75,9 +75,16 @@ def test_likelihood_is_the_textbook_formula_of_the_reported_fields():
     assert np.ptp(np.log(lengths[0] / lengths[1])) > 0.1
     assert_allclose(model.kernel_matrix(draws, X)[0], matrix, atol=1e-12)
     assert_allclose(
-        likelihood(model.explicit(), point),
+        likelihood(GP.explicit(model), point),
         stats.multivariate_normal.logpdf(Y - point["mean"], cov=matrix + np.diag(noise**2)),
     )
+
+
+def test_isotropic_inputs_share_one_field():
+    model = GibbsGP(X, Y, "gibbs(isotropic=true)", basis=4)
+    first, second, *_ = model.fields(random_draw(model)[0], X).values()
+    assert_allclose(first, second)
+    assert np.ptp(first) > 0
 
 
 def test_a_field_keeps_its_uncertainty_far_from_the_data():

@@ -18,7 +18,9 @@ OFFSET = [0.0]
 def power(table, exponent=(1,)):
     mean = numpyro.sample("a", dist.Normal(0, 10)) * table["x"].to_numpy() ** exponent[0] + OFFSET[0]
     numpyro.deterministic("wide", np.ones(100) * mean[1])
-    numpyro.sample("y", dist.Normal(mean, numpyro.param("noise", 1.0, constraint=dist.constraints.positive)), obs=table["y"])
+    numpyro.sample(
+        "y", dist.Normal(mean, numpyro.param("noise", 1.0, constraint=dist.constraints.positive)), obs=table["y"]
+    )
 
 
 def lagged(table):
@@ -53,7 +55,9 @@ def test_a_saved_program_predicts_the_same_or_refuses(tmp_path, monkeypatch):
 
 def test_a_lag_predicts_one_step_and_refuses_more():
     fit = gz.fit(Program(lagged, TABLE), "map")
-    assert fit.predict(pd.DataFrame({"x": [8]}))["mean"][0] == pytest.approx(50 * fit.draws()["a"][0], abs=4 * 5 / 4000**0.5)
+    assert fit.predict(pd.DataFrame({"x": [8]}))["mean"][0] == pytest.approx(
+        50 * fit.draws()["a"][0], abs=4 * 5 / 4000**0.5
+    )
     with pytest.raises(gz.InputError, match="reads its targets"):
         fit.predict(pd.DataFrame({"x": [8, 9]}))
 

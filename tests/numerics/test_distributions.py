@@ -58,6 +58,12 @@ def test_log_normal_mixture_answers_for_the_target_itself():
     assert mixture.log_density(np.array([[-1.0]])) == -np.inf
 
 
+def test_one_wild_draw_does_not_decide_a_log_normal_mean():
+    scale = np.append(np.full(999, 0.1), 30.0)[:, None, None]
+    mean, sd = Predictive(0 * scale, scale, log=True).moments()
+    assert 1 < mean.item() < 1.05 and sd.item() < 1.1
+
+
 @pytest.mark.parametrize("shape", [0.2, 0.5, 1.0])
 def test_pareto_shape_is_recovered(shape, rng):
     n = 200_000

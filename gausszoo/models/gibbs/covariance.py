@@ -25,16 +25,17 @@ _SHARED = 0.7
 
 @dataclass(frozen=True)
 class Fields:
-    """Which fields there are, how many inputs have a lengthscale field, and the size of their basis."""
+    """Which fields there are, over how many inputs, the size of their basis, and whether inputs share one."""
 
     vary: Collection[str]
     inputs: int
     size: int
+    isotropic: bool
 
     def priors(self) -> dict[str, dist.Distribution]:
         found = {}
         for name in self.vary:
-            shape = (self.inputs, self.size) if name == "lengthscale" else (self.size,)
+            shape = (1 if self.isotropic else self.inputs, self.size) if name == "lengthscale" else (self.size,)
             found[f"{name}_field.spread"] = dist.Exponential(_SPREAD_RATE)
             found[f"{name}_field.weights"] = dist.Normal(0.0, 1.0).expand(shape).to_event()
         return found
@@ -46,7 +47,8 @@ class Fields:
             return jnp.zeros(each + points.shape[1:])
         weights = theta[f"{name}_field.spread"] * theta[f"{name}_field.weights"]
         if each:
-            weights = np.linalg.cholesky(_SHARED + (1 - _SHARED) * np.eye(self.inputs)) @ weights
+            weights = np.linalg.cholesky(_SHARED + (1 - _SHARED) * np.eye(len(weights))) @ weights
+            weights = jnp.broadcast_to(weights, (self.inputs, self.size))
         return jnp.tensordot(weights, points[-self.size :], 1)
 
 

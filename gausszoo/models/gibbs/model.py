@@ -1,8 +1,9 @@
 """The non-stationary GP."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ import pandas as pd
 
 from gausszoo.errors import InputError, unknown
 from gausszoo.models.base import Draws
-from gausszoo.models.checks import count
+from gausszoo.models.checks import count, number
 from gausszoo.models.gibbs.covariance import FIELDS, Fields, GibbsCovariance
 from gausszoo.models.gp import GP, kernels
 from gausszoo.models.gp.covariance import Covariance, Theta, columns_of
@@ -21,8 +22,6 @@ from gausszoo.numerics import Array
 from gausszoo.numerics.basis import Basis
 from gausszoo.numerics.compilation import compiled
 
-_REACH = 0.2
-"""The lengthscale of the fields, as a share of each input's range."""
 _MOST_BASIS = 150
 _CHUNK = 8192
 
@@ -43,14 +42,16 @@ class GibbsGP(GP):
         kernel: one `gibbs` in it is the part that varies, over its own columns. If there is none, the first
             `se` or Matérn becomes it.
         vary: any of "lengthscale", "amplitude" and "noise", as a list or joined by commas; or "none".
-        basis: functions in each field. Default: 12 for one input, and 32 for more.
+        basis: functions in each field, besides one that acts only outside the data. Default: 12 for one input,
+            and 32 for more.
+        reach: the fields' own lengthscale, as a share of each input's range.
         conjugate: freeze the fields too, at zero unless `priors` fixes their weights.
     """
 
     name = "gibbs-gp"
     legend = (
         f"{GP.legend} Here those are typical values, and a field's spread is the sd of the log of the factor by "
-        "which they vary: near zero, the data ask for no variation."
+        "which they vary: near zero, the data ask for no variation. A point estimate holds the spreads fixed."
     )
     example = Example("interest")
 
@@ -62,6 +63,7 @@ class GibbsGP(GP):
         *,
         vary: Sequence[str] | str | None = ",".join(FIELDS),
         basis: int | str = "auto",
+        reach: float = 0.2,
         priors: Mapping[str, Any] | None = None,
         transform: str | None = None,
         conjugate: bool = False,
@@ -71,6 +73,9 @@ class GibbsGP(GP):
         _basis: Mapping[str, Any] | None = None,
     ) -> None:
         self.vary, self._size, self._saved_basis = _field_names(vary), count("basis", basis, _MOST_BASIS), _basis
+        self.reach = number("reach", reach, above=0)
+        if self._size == 0:
+            self.vary = ()
         super().__init__(
             x,
             y,
@@ -82,15 +87,16 @@ class GibbsGP(GP):
             batch=batch,
             _plan=_plan,
         )
-        self.searched = not self.frozen
+        # With few weights the methods' own restarts are affordable, and they check each other.
+        self.searched |= len(self.vary) * self.basis.size > 25 and not self.frozen
         self.hidden = tuple(f"{name}_field.weights" for name in self.vary)
         saved = {name: listed(value) for name, value in vars(self.basis).items()}
-        self.settings |= {"vary": list(self.vary), "basis": basis, "_basis": saved}
+        self.settings |= {"vary": list(self.vary), "basis": basis, "reach": reach, "_basis": saved}
 
     def fields(self, draws: Draws, x: Array) -> dict[str, Array]:
         """Each draw's `lengthscale[<input>]`, `amplitude` and `noise` at (M, D) numeric inputs, as (S, M) arrays.
 
-        The last two are the sds of the whole signal and of the noise. All are in the user's units.
+        The last two are the sds of the whole signal and of the noise, in the units of y or, if transformed, log y.
         """
         covariance, points = self.covariance, self.points(x)
 
@@ -121,6 +127,21 @@ class GibbsGP(GP):
     def points(self, x: Array) -> Array:
         return np.vstack([super().points(x), self.basis((x - self.origin)[:, self.columns]).T])
 
+    def explicit(self) -> "GibbsGP":
+        """Holds the spreads at their prior medians. An optimiser would inflate them, to make the weights look small."""
+        self.hints()  # so that the copy shares the search
+        model = cast(GibbsGP, super().explicit())
+        model.hyper = copy.copy(self.hyper)
+        model.hyper.kernel = [h.frozen() if h.name.endswith("_field.spread") else h for h in self.hyper.kernel]
+        return model
+
+    def complete(self, values: Draws, rng: np.random.Generator) -> Draws:
+        rows = max(map(len, values.values()), default=1)
+        held = {
+            h.name: np.full(rows, h.value) for h in self.hyper.kernel if h.name.endswith("_field.spread") and not h.free
+        }
+        return {**super().complete(values, rng), **held}
+
     def hints(self) -> list[dict[str, Array]]:
         return super().hints() if self.plan or not self.searched else [self._pilot]
 
@@ -142,10 +163,12 @@ class GibbsGP(GP):
             self.basis = Basis(**{name: np.asarray(value) for name, value in self._saved_basis.items()})  # type: ignore[arg-type]
         else:
             x, d = (self.data.x - self.origin)[:, self.columns], len(self.columns)
-            ranges = np.full(d, np.ptp(x, axis=0).max()) if gibbs.isotropic else np.ptp(x, axis=0)
+            bulk = np.array([np.ptp(np.quantile(np.unique(column), [0.05, 0.95])) for column in x.T])
+            ranges = np.minimum(np.ptp(x, axis=0), 1.5 * bulk)  # a far row must not flatten the fields
+            ranges = np.full(d, ranges.max()) if gibbs.isotropic else ranges
             size = (12 if d == 1 else 32) if self._size is None else self._size
-            self.basis = Basis.of(x, _REACH * max(1, d / 2) ** 0.5 * ranges, size)
-        self._fields = Fields(self.vary, len(self.columns), self.basis.size)
+            self.basis = Basis.of(x, self.reach * max(1, d / 2) ** 0.5 * ranges, size)
+        self._fields = Fields(self.vary, len(self.columns), self.basis.size, gibbs.isotropic)
         covariance = GibbsCovariance(self.kernel, self.data, self._fields)
         self._label = next(factor.label for factor in covariance.factors if factor.primitive is gibbs)
         return covariance
@@ -157,7 +180,7 @@ class GibbsGP(GP):
         def given(draw: Theta) -> Array:
             return one(self.hyper.theta(draw), draw["variance"] if scale.free else scale.value)
 
-        return np.asarray(compiled(lambda all_: jax.lax.map(given, all_))(dict(draws)))
+        return np.asarray(compiled(lambda all_: jax.lax.map(given, all_))(dict(draws) or {"": np.zeros(1)}))
 
 
 def _field_names(vary: Sequence[str] | str | None) -> tuple[str, ...]:

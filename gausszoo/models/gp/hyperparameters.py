@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -44,12 +45,12 @@ class Hyperparameter:
         """Fixed at the median of its prior, or at another quantile."""
         if not self.free:
             return self
-        return replace(
-            self,
-            value=np.asarray(
-                quantile(self.value, np.full((len(self.labels),) if self.labels else self.value.shape(), level))
-            ),
-        )
+        shape = (len(self.labels),) if self.labels else self.value.shape()
+        try:
+            value = quantile(self.value, np.full(shape, level))
+        except NotImplementedError:
+            value = np.quantile(self.value.sample(jax.random.key(0), (4001,)), level, axis=0)
+        return replace(self, value=np.broadcast_to(value, shape).copy())
 
     def __str__(self) -> str:
         text = f"{'~' if self.free else '='} {expressions.to_text(self.value, digits=4)}"

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -190,9 +189,8 @@ class GP(TabularModel):
         for factor in self.covariance.factors:
             if (h := free.get(f"{factor.label}.period")) and len(factor.columns) == 1:
                 x = self.data.x[:, factor.columns[0]] - self.origin[factor.columns[0]]
-                with suppress(NotImplementedError):  # a prior without quantiles
-                    low, high = (float(h.frozen(level).value) for level in (1e-4, 1 - 1e-4))
-                    found += [{h.name: period} for period in defaults.strong_periods(x, self.y, low, high)]
+                low, high = (float(h.frozen(level).value) for level in (1e-4, 1 - 1e-4))
+                found += [{h.name: period} for period in defaults.strong_periods(x, self.y, low, high)]
         return found
 
     def axes(self) -> dict[str, dict[str, list[str]]]:
