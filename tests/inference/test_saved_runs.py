@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import numpyro.distributions as dist
@@ -60,3 +61,10 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     path.write_bytes(before[:3000])
     with pytest.raises(gz.InputError, match="damaged"):
         gz.load(path)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("saved/*/*.nc")), ids=lambda path: path.stem)
+def test_runs_of_every_released_format_still_predict_the_same(path):
+    table = gz.read_table(path.with_suffix(".csv")).frame()
+    predicted = gz.load(path).predict(table)
+    assert_allclose(predicted, table[predicted.columns], rtol=1e-7)
