@@ -57,6 +57,6 @@ def _in_batches(run: Callable[[Any, int], Any], size: int, rows: Any) -> Any:
         stop_if_cancelled()
         index, count = np.minimum(np.arange(start, start + size), total - 1), min(size, total - start)
         result = run(jax.tree.map(lambda array: array[index], rows), count)
-        return jax.tree.map(lambda array: np.asarray(array)[:count], result)
+        return jax.tree.map(lambda array: np.asarray(array)[:count].copy(), result)
 
     return batch(0) if total <= size else concatenate(parallel(batch, range(0, total, size)))

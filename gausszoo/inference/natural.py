@@ -41,11 +41,11 @@ def start_from(target: Target, modes: list[Mode]) -> Array:
 
 
 def fit_gaussian(target: Target, start: Array, rng: np.random.Generator, rounds: int) -> Gaussian:
-    d = target.dim
+    d, hurried = target.dim, target.cost.pick(False, False, True)
     centre, root, rate = start, np.diag(1e-3 * target.prior_frame[1]), 1.0
     elbos: list[float] = []
     with progress("fitting a Gaussian", rounds, "rounds") as bar:
-        while len(elbos) < rounds and rate > 0.15:
+        while len(elbos) < rounds and rate > 0.15 and not (hurried and _level(elbos, d)):
             elbo, gradient, hessian = _measure(target, centre, root, rng)
             curvatures, directions = np.linalg.eigh(hessian)
             if not elbos:  # from a point, to no wider than the prior
@@ -62,7 +62,12 @@ def fit_gaussian(target: Target, start: Array, rng: np.random.Generator, rounds:
             centre, root = _best(target, candidates, rng)
             elbos.append(elbo)
             bar.update()
-    return Gaussian(centre, root, elbos, len(elbos) > 2 and abs(elbos[-1] - elbos[-2]) < max(1.0, 0.03 * d))
+    return Gaussian(centre, root, elbos, _level(elbos, d))
+
+
+def _level(elbos: list[float], dim: int) -> bool:
+    """Whether the last round but one gained little. The last, which is not measured, gains less."""
+    return len(elbos) > 2 and abs(elbos[-1] - elbos[-2]) < max(1.0, 0.05 * dim)
 
 
 def _measure(target: Target, centre: Array, root: Array, rng: np.random.Generator) -> tuple[float, Array, Array]:

@@ -95,7 +95,7 @@ class SVI(Method):
         modes = [] if by_rounds and target.model.searched else find_modes(target, rng)
         guide = _Guide(np.zeros(target.dim), np.zeros(dim), np.zeros((dim, dim)) if full else None)
         if by_rounds:
-            start, rounds = natural.start_from(target, modes), self.rounds or target.cost.pick(30, 10, 5)
+            start, rounds = natural.start_from(target, modes), self.rounds or target.cost.pick(30, 14, 12)
             centre, root, trace, converged = natural.fit_gaussian(target, start, rng, rounds)
             frame, effort, more = _Frame(centre, root, _triangular(root)), f"{len(trace)} rounds", "Raise svi.rounds."
         else:

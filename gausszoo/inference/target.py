@@ -116,7 +116,7 @@ class Target:
     def value_and_grad(self, z: Array, prior: bool = True, jacobian: bool = True) -> tuple[float, Array]:
         """`log_density` and its gradient at one position; -inf and zeros where either fails."""
         stop_if_cancelled()
-        both = np.asarray(self._gradient[prior, jacobian](z))
+        both = np.array(self._gradient[prior, jacobian](z))  # a copy: XLA's own small buffers fragment the heap
         return float(both[0]), both[1:]
 
     def _value_and_grad(self, prior: bool, jacobian: bool, z: Array) -> Array:

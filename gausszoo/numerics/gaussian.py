@@ -76,8 +76,19 @@ def _factorise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array
 
 
 def _inverse_strips(factor: Array, strips: Sequence[Array]) -> list[Array]:
-    """The same strips of K⁻¹. A trailing block of K⁻¹ is the inverse of that block of L times its transpose."""
-    return [solve(factor[-width:, -width:], jnp.eye(width, height)).T for height, width in map(jnp.shape, strips)]
+    """The same strips of K⁻¹, from the last one up. Nearly all the work is in matrix products, which are fastest."""
+    if len(strips) == 1:
+        return [solve(factor, jnp.eye(len(factor)))]
+    found: list[Array] = []
+    below = jnp.zeros((0, 0))  # the trailing block of K⁻¹ so far
+    for height, width in reversed([strip.shape for strip in strips]):
+        rows = factor.T[-width:, -width:][:height]
+        root = whiten(rows[:, :height].T, jnp.eye(height)).T
+        ratio = root @ rows[:, height:]
+        side = -(ratio @ below)
+        found.append(jnp.hstack([root @ root.T - side @ ratio.T, side]))
+        below = jnp.vstack([found[-1], jnp.hstack([side.T, below])])
+    return found[::-1]
 
 
 @jax.custom_jvp
