@@ -75,15 +75,14 @@ def stop_if_cancelled() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Ask glibc to reuse freed blocks of up to 512 MB, where it would hand those above 32 MB back at once.
+    """Ask glibc to reuse freed blocks of up to 256 MB, where it would hand those above 32 MB back at once.
 
     XLA allocates its scratch space afresh for every call. Faulting those pages in again takes a third of the time
-    of a large Gaussian likelihood.
+    of a large Gaussian likelihood. Other threads than the main one keep blocks of at most 64 MB.
     """
-    mmap_threshold, trim_threshold, arena_max = -3, -1, -8
-    if platform.libc_ver()[0] == "glibc" and (mallopt := ctypes.CDLL(None).mallopt)(mmap_threshold, 1 << 29):
-        mallopt(trim_threshold, 1 << 29)
-        mallopt(arena_max, 1)  # the arenas of other threads cannot hold such blocks
+    mmap_threshold, trim_threshold = -3, -1
+    if platform.libc_ver()[0] == "glibc" and (mallopt := ctypes.CDLL(None).mallopt)(mmap_threshold, 1 << 28):
+        mallopt(trim_threshold, 1 << 28)
 
 
 def progress(label: str, total: int | None, unit: str) -> tqdm:

@@ -7,6 +7,8 @@ import jax
 from gausszoo.runtime import keep_freed_memory
 
 jax.config.update("jax_enable_x64", True)
+# Our threads wait for every result, so handing the work to another thread only adds latency.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
 keep_freed_memory()
 
 Array: TypeAlias = Any

@@ -16,7 +16,7 @@ Builder = Callable[[pd.DataFrame], gz.models.Model]
 OUT = Path("results/gibbs")
 
 
-def arguments(about: str | None, data: bool = True, splits: int = 3) -> argparse.Namespace:
+def arguments(about: str | None, data: bool = True, splits: int = 2) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawDescriptionHelpFormatter)
     if data:
         parser.add_argument("data", type=Path)
