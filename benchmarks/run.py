@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from gausszoo.analysis.formats import number
 from gausszoo.numerics import convergence
 
 HERE = Path(__file__).parent
@@ -86,7 +87,7 @@ def gradients(options: argparse.Namespace) -> None:
     for name, result in list(results.items())[:-1]:
         values = [[run["value"][size] for size in SIZES] for run in (result, results["gausszoo"])]
         np.testing.assert_allclose(*values, rtol=1e-5, err_msg=f"{name} computes another likelihood")
-    rows = [[name, *(f"{result['ms'][size]:.3g}" for size in SIZES)] for name, result in results.items()]
+    rows = [[name, *(number(result["ms"][size], 3) for size in SIZES)] for name, result in results.items()]
     table(["Milliseconds", *(f"N = {size}" for size in SIZES)], rows)
 
 
