@@ -27,7 +27,8 @@ class NUTS(Method):
             model whose chains have nearly converged goes on to at most 4000.
         warmup: default: 250 up to ten dimensions and 500 above; 1000 if the density has no clear peak. With a
             fitted Gaussian, 0.4 of the draws.
-        target_accept, max_tree_depth: default: 0.9 and 10; 0.8 and 5 for a dear model with fewer than 1000 draws.
+        target_accept, max_tree_depth: default: 0.9 (0.95 in many dimensions) and 10;
+            0.8 and 5 for a dear model with fewer than 1000 draws.
     """
 
     name = "nuts"
@@ -80,7 +81,10 @@ class NUTS(Method):
         draws = max(draws, min(self.draws or 0, 1000))
         short = draws < 1000
         warmup = int(0.4 * draws) if fitted else 1000 if not peaked else 250 if target.dim <= 10 else 500
-        accept, depth = self.target_accept or (0.8 if short else 0.9), self.max_tree_depth or (5 if short else 10)
+        accept, depth = (
+            self.target_accept or (0.8 if short else 0.95 if fitted else 0.9),
+            self.max_tree_depth or (5 if short else 10),
+        )
         return Plan(self.draws or draws, self.warmup or warmup, accept, depth)
 
     def _trajectories(self, stats: dict[str, Array], plan: Plan) -> list[Problem]:

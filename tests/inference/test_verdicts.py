@@ -57,7 +57,7 @@ def test_full_rank_follows_a_ridge():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["auto", "nested", "exact"])
+@pytest.mark.parametrize("method", ["auto", gz.inference.Nested(live=600), "exact"], ids=["auto", "nested", "exact"])
 def test_separate_peaks_get_their_shares(method):
     fit = gz.fit(two_peaks, method)
     assert fit.verdict == "pass", fit
