@@ -172,7 +172,9 @@ def _trace(shown: Shown, fit: Fit) -> Figure:
 
 def _rank(shown: Shown, fit: Fit) -> Figure:
     count = min(len(shown.log), 9)
-    return figure_of(azp.plot_rank(shown.tree(fit, count), col_wrap=3, **options(count, 3, 1.8)))
+    # The band assumes independent draws, and simulating it for many thousands takes minutes.
+    tree = _thinned(shown.tree(fit, count), int(np.clip(fit.ess or 0, 400, 2000)))
+    return figure_of(azp.plot_rank(tree, col_wrap=3, **options(count, 3, 1.8)))
 
 
 def _energy(fit: Fit) -> Figure:
